@@ -1,0 +1,75 @@
+# Every target sets up what it needs, in .venv/ and build/. It takes a C++20 compiler and Python 3.11 or later.
+PYTHON ?= python3
+PRESET ?= dev
+BUILD ?= build/$(PRESET)
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+# Debug compiles the Python module several times faster than Release.
+PYTHON_BUILD ?= Release
+
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+CONFIGURE = cmake --preset $(PRESET) -B $(BUILD) -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS) --log-level=WARNING
+CXX_FILES = $(shell find include bindings tests benchmarks examples -name '*.[ch]pp')
+
+.PHONY: test test-cpp test-python demo bench python configure lint tidy format control-plane clean
+
+test: test-cpp test-python
+
+# TARGETS and TESTS narrow it: make test-cpp TARGETS=test_ports TESTS=ports
+test-cpp: configure
+	cmake --build $(BUILD) $(if $(TARGETS),--target $(TARGETS))
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error $(if $(TESTS),-R '$(TESTS)')
+
+test-python: python .venv/test.stamp
+	GPUALLOC_BUILD_DIR=$(abspath $(BUILD)) $(BIN)/pytest $(PYTEST_ARGS)
+
+demo: configure
+	@cmake --build $(BUILD) --target example_demo
+	@$(BUILD)/examples/example_demo
+
+bench: PRESET = bench
+bench: configure python .venv/test.stamp
+	cmake --build $(BUILD)
+	$(BIN)/python benchmarks/run.py $(BUILD) $(BENCH_ARGS)
+
+python: .venv/build.stamp
+	$(BIN)/pip install --quiet --no-build-isolation --no-deps --editable . \
+	  -Cbuild-dir=build/python-$(PYTHON_BUILD) -Ccmake.build-type=$(PYTHON_BUILD) -Ccmake.define.CMAKE_CXX_FLAGS_DEBUG=-O0
+
+configure: .venv/build.stamp
+	@$(CONFIGURE) >/dev/null
+
+lint: python .venv/lint.stamp .venv/test.stamp
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy bindings/python/gpualloc $(shell find benchmarks examples -name '*.py')
+	$(BIN)/python -m mypy.stubtest gpualloc._core --mypy-config-file pyproject.toml --ignore-disjoint-bases
+
+# FILES narrows it to some translation units.
+tidy: BUILD = build/tidy
+tidy: CMAKE_ARGS += -DGPUALLOC_BUILD_PYTHON=ON -DGPUALLOC_BUILD_BENCHMARKS=ON
+tidy: configure .venv/lint.stamp
+	printf '%s\n' $(or $(FILES),$(filter %.cpp,$(CXX_FILES))) | xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy -p $(BUILD) --quiet
+
+format: .venv/lint.stamp
+	@$(BIN)/clang-format -i $(CXX_FILES)
+	$(BIN)/ruff format --quiet
+	$(BIN)/ruff check --fix --quiet
+
+# etcd and the Kubernetes programs, for the tests that run against a real API server. It takes micromamba.
+control-plane: build/control-plane/bin/kube-apiserver
+build/control-plane/bin/kube-apiserver:
+	micromamba create --quiet -y -p $(CURDIR)/build/control-plane -c conda-forge kubernetes-server=1.34 etcd
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade 'pip>=25.1'
+
+.venv/%.stamp: pyproject.toml .venv/pyvenv.cfg
+	$(BIN)/pip install --quiet --group $*
+	@touch $@
+
+clean:
+	rm -rf build dist .venv

@@ -1,0 +1,8 @@
+include("${CMAKE_CURRENT_LIST_DIR}/gpuallocDependencies.cmake")
+if(gpualloc_MISSING)
+  set(gpualloc_FOUND FALSE)
+  set(gpualloc_NOT_FOUND_MESSAGE "${gpualloc_MISSING}")
+elseif(NOT TARGET gpualloc::gpualloc)
+  include("${CMAKE_CURRENT_LIST_DIR}/gpuallocTargets.cmake")
+  target_link_libraries(gpualloc::gpualloc INTERFACE ${gpualloc_DEPENDENCIES})
+endif()

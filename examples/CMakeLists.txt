@@ -1,0 +1,13 @@
+# Each file here is one program, example_<name>, which the tests run. A folder with a CMakeLists.txt builds itself.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  gpualloc_program(example_${name} ${source})
+  add_test(NAME example_${name} COMMAND example_${name})
+endforeach()
+
+file(GLOB projects CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(project ${projects})
+  cmake_path(GET project PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
