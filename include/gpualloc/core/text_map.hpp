@@ -1,0 +1,22 @@
+#pragma once
+
+#include <boost/container/flat_map.hpp>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace gpualloc {
+
+/// Labels, annotations or resource amounts: a sorted map that can be searched with a `string_view`.
+using TextMap = boost::container::flat_map<std::string, std::string, std::less<>>;
+
+namespace detail {
+
+inline std::optional<std::string_view> lookup(const TextMap& map, std::string_view key) {
+  const auto at = map.find(key);
+  return at == map.end() ? std::nullopt : std::optional<std::string_view>(at->second);
+}
+
+}  // namespace detail
+}  // namespace gpualloc

@@ -1,0 +1,150 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <deque>
+#include <gpualloc/core/finding.hpp>
+#include <gpualloc/core/time.hpp>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace gpualloc::detail {
+
+/// The last that was seen of each object of one kind, which tells news from a late or repeated event.
+/// Resource versions of one kind only grow, so they order everything said about a name, whatever the UID. Without
+/// them events count in order of arrival, which errs towards holding a value rather than freeing it.
+class Sightings {
+ public:
+  struct Sighting {
+    std::uint64_t version = 0;  // 0 if unknown.
+    Time at{};                  // When this was known to be true.
+    std::uint32_t listing = 0;  // The last listing that showed it.
+    bool bound = false;
+    bool gone = false;
+    std::vector<Finding> findings{};
+  };
+
+  /// Whether an event says nothing newer than what is known.
+  [[nodiscard]] bool is_late(const Owner& id, const Sighting& news) const {
+    bool was_gone = false;
+    bool replaced = false;
+    for (auto [at, last] = table_.equal_range(id); at != last; ++at) {
+      const Sighting& known = at->second;
+      const bool ordered = news.version != 0 && known.version != 0;
+      if (ordered && news.version < known.version) return true;
+      if (ordered && news.version > known.version) continue;
+      if (!at->first.is(id)) {
+        replaced = replaced || !known.gone;
+      } else if (known.gone) {
+        if (ordered) return true;
+        was_gone = true;
+      } else if (known.bound && !news.bound && !news.gone) {
+        return true;  // No pod is ever unbound again.
+      }
+    }
+    return was_gone && replaced;
+  }
+
+  /// Whether anything was heard of this name at or after `time`.
+  [[nodiscard]] bool heard_since(const Owner& id, Time time) const {
+    const auto [first, last] = table_.equal_range(id);
+    return std::any_of(first, last, [&](const auto& known) { return known.second.at >= time; });
+  }
+
+  /// Records an object as it now is. `on_replaced(owner)` is called for each namesake that this shows to be gone.
+  template <class OnReplaced>
+  Sighting& see(const Owner& id, Sighting news, OnReplaced on_replaced) {
+    std::vector<Owner> replaced;
+    Sighting* own = nullptr;
+    for (auto [at, last] = table_.equal_range(id); at != last;) {
+      if (at->first == id) {
+        own = &(at++)->second;
+      } else if (at->first.is(id)) {
+        at = table_.erase(at);
+      } else {
+        const bool listed_together = news.listing != 0 && at->second.listing == news.listing;
+        if (!at->second.gone && !listed_together) replaced.push_back(at->first);
+        ++at;
+      }
+    }
+    if (own == nullptr) own = &table_.emplace(id, Sighting{})->second;
+    *own = std::move(news);
+    for (const Owner& old : replaced) {
+      bury(old, 0, own->at);
+      on_replaced(old);
+    }
+    return *own;
+  }
+
+  /// Records that an object exists, with nothing said about its namesakes.
+  void note(const Owner& id, Time now) {
+    std::uint64_t version = 0;
+    for (auto [at, last] = table_.equal_range(id); at != last;) {
+      const bool own = at->first.is(id);
+      if (own) version = at->second.version;
+      at = own ? table_.erase(at) : std::next(at);
+    }
+    table_.emplace(id, Sighting{.version = version, .at = now});
+  }
+
+  /// The live objects with the name of `id` and another UID that were last seen before `version`.
+  [[nodiscard]] std::vector<Owner> older_namesakes(const Owner& id, std::uint64_t version) const {
+    std::vector<Owner> older;
+    for (auto [at, last] = table_.equal_range(id); at != last; ++at) {
+      const Sighting& known = at->second;
+      if (!known.gone && !at->first.is(id) && known.version != 0 && known.version < version) older.push_back(at->first);
+    }
+    return older;
+  }
+
+  /// Records that an object is gone, and remembers that for long enough to know its late events.
+  void bury(const Owner& id, std::uint64_t version, Time now) {
+    for (auto [at, last] = table_.equal_range(id); at != last;) {
+      const bool superseded = at->first.is(id) || at->second.gone;
+      if (superseded) version = std::max(version, at->second.version);
+      at = superseded ? table_.erase(at) : std::next(at);
+    }
+    table_.emplace(id, Sighting{.version = version, .at = now, .gone = true});
+    graves_.emplace_back(now, id);
+  }
+
+  /// Forgets the objects that have been gone for long.
+  void tidy(Time now) {
+    for (; !graves_.empty() && after(graves_.front().first, memory) <= now; graves_.pop_front()) {
+      for (auto [at, last] = table_.equal_range(graves_.front().second); at != last;) {
+        at = at->second.gone && at->second.at <= graves_.front().first ? table_.erase(at) : std::next(at);
+      }
+    }
+  }
+
+  /// The objects that listing number `listing` lacks and that were last seen before `since`, sorted.
+  [[nodiscard]] std::vector<Owner> missing(std::uint32_t listing, Time since) const {
+    std::vector<Owner> absent;
+    for (const auto& [id, known] : table_) {
+      if (!known.gone && known.listing != listing && known.at < since) absent.push_back(id);
+    }
+    std::ranges::sort(absent);
+    return absent;
+  }
+
+  /// The live object that is `id`, or null.
+  [[nodiscard]] const Sighting* find(const Owner& id) const {
+    for (auto [at, last] = table_.equal_range(id); at != last; ++at) {
+      if (!at->second.gone && at->first.is(id)) return &at->second;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] auto begin() const noexcept { return table_.begin(); }
+  [[nodiscard]] auto end() const noexcept { return table_.end(); }
+
+ private:
+  static constexpr Duration memory = std::chrono::minutes(10);
+
+  std::unordered_multimap<Owner, Sighting, ByName, ByName> table_;  // For a name: the live, and at most one gone.
+  std::deque<std::pair<Time, Owner>> graves_;
+};
+
+}  // namespace gpualloc::detail

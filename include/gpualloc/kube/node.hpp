@@ -1,0 +1,28 @@
+#pragma once
+
+#include <gpualloc/kube/meta.hpp>
+#include <string>
+
+namespace gpualloc::kube {
+
+/// What the allocators read of a node.
+struct Node {
+  Meta meta{};
+  TextMap capacity{};  ///< Quantities stay text until something reads them.
+  TextMap allocatable{};
+
+  /// @throws Error if a field is malformed.
+  static Node read(const Json& object) {
+    const std::string label = detail::peek_label("node", object);
+    const detail::Cursor root(object, {label});
+    detail::require_kind(root, "Node");
+    Node node{detail::read_meta(root), root["status"]["capacity"].text_map(), root["status"]["allocatable"].text_map()};
+    node.meta.ns.clear();
+    return node;
+  }
+
+  /// `node n1`
+  [[nodiscard]] std::string label() const { return detail::object_label("node", meta); }
+};
+
+}  // namespace gpualloc::kube

@@ -1,0 +1,7 @@
+#pragma once
+
+/// Host ports. Needs neither Boost nor JSON.
+
+#include <gpualloc/ports/allocator.hpp>
+#include <gpualloc/ports/bitmap.hpp>
+#include <gpualloc/ports/range.hpp>

@@ -1,0 +1,37 @@
+"""What several test modules share."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from gpualloc._cli import main
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT / "tests" / "data"
+
+
+def data(name):
+    """A captured payload; a list of them for a .jsonl file."""
+    text = (DATA / name).read_text()
+    return [json.loads(line) for line in text.splitlines()] if name.endswith(".jsonl") else json.loads(text)
+
+
+def vectors(name):
+    with gzip.open(ROOT / "tests" / "vectors" / f"{name}.jsonl.gz", "rt") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def shared(name):
+    """Other people's files are not in the repository. A test that reads one skips without it."""
+    path = ROOT.parent / "shared" / name
+    if not path.exists():
+        pytest.skip(f"needs {name}, a third-party file that is kept outside the repository, in ../shared")
+    return path
+
+
+def run(*arguments, stdin=None):
+    """Runs the command line. Any exception that would reach a user as a traceback fails the test."""
+    return CliRunner().invoke(main, [str(argument) for argument in arguments], input=stdin, catch_exceptions=False)
