@@ -1,0 +1,28 @@
+"""Host ports, ring indices, IP blocks and accelerator shares for Kubernetes controllers."""
+
+from ._core.core import Owner, Quantity, RetrySchedule
+from ._core.indices import INDEX_WAIT_SCHEDULE, IndexLocks, RingIndexAllocator
+from ._core.kube import Admission, review
+from ._core.ports import PORT_RELEASE_SCHEDULE, PortAllocator, PortBitmap
+from ._errors import Error, Refused
+from ._paths import get_cmake_dir, get_include
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "INDEX_WAIT_SCHEDULE",
+    "PORT_RELEASE_SCHEDULE",
+    "Admission",
+    "Error",
+    "IndexLocks",
+    "Owner",
+    "PortAllocator",
+    "PortBitmap",
+    "Quantity",
+    "Refused",
+    "RetrySchedule",
+    "RingIndexAllocator",
+    "get_cmake_dir",
+    "get_include",
+    "review",
+]

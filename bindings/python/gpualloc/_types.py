@@ -1,0 +1,40 @@
+"""The shapes of the plain data that crosses the bindings, for type checkers."""
+
+from datetime import datetime, timedelta
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from ._core.core import Owner
+
+#: A Kubernetes object or event: any mapping, or a model of the official client.
+Object: TypeAlias = Any
+#: One object, a `List`, or any iterable of those.
+Objects: TypeAlias = Any
+#: Unix seconds, or a datetime.
+Time: TypeAlias = float | datetime
+#: Seconds, or a timedelta.
+Duration: TypeAlias = float | timedelta
+#: A write for the host to make: `verb`, `apiVersion`, `kind`, `namespace`, `name`, `body` and `reason`.
+Action: TypeAlias = dict[str, Any]
+Stage: TypeAlias = Literal["reserved", "confirmed"]
+
+
+class Finding(TypedDict):
+    code: str
+    object: str
+    field: str
+    message: str
+    others: list[str]
+
+
+class PortHolding(TypedDict):
+    owner: Owner
+    node: str | None
+    port: int
+    stage: Stage
+
+
+class IndexLock(TypedDict):
+    owner: Owner
+    node: str
+    index: int
+    stage: Stage

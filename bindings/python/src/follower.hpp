@@ -1,0 +1,64 @@
+#pragma once
+
+// The members that every class that follows Kubernetes objects has.
+
+#include <gpualloc/kube/admission.hpp>
+#include <gpualloc/kube/follower.hpp>
+
+#include "json.hpp"
+
+namespace gpualloc::python {
+
+using Kinds = std::optional<std::vector<std::string>>;
+
+/// Converts only the members that the allocators read. @throws Error if `pod` is malformed.
+kube::Pod to_pod(py::handle pod);
+
+/// Reads a listing object by object, so that it is never held whole as JSON.
+std::vector<detail::Observed> read_listing(py::handle objects, std::string_view assumed_kind);
+
+/// An event with only the members that the allocators read.
+Json to_event(py::handle event);
+
+template <class T>
+std::vector<Action> sync(Shared<T>& self, py::handle objects, const Kinds& kinds, const Now& listed_at,
+                         const Now& now) {
+  using Access = detail::FollowerAccess;
+  const auto scope = self.with([&](const T& value) { return Access::scope(value, {kinds, listed_at}, clock(now)); });
+  const auto listing = read_listing(objects, scope.assumed_kind);
+  return without_gil([&] { return self.with([&](T& value) { return Access::sync(value, listing, scope); }); });
+}
+
+/// Binds `sync`, `apply`, `expire`, `findings`, `ready`, `leader`, `set_leader` and `admit`.
+/// `admit(T&, pod, options, now)` makes the call, since not every class needs the time.
+template <class T, class Admit>
+void bind_follower(py::class_<Shared<T>>& type, Admit admit) {
+  using Self = Shared<T>;
+  const auto now = "now"_a = py::none();
+  type.def("sync", &sync<T>, "objects"_a, "kinds"_a = py::none(), "listed_at"_a = py::none(), py::kw_only(), now)
+      .def(
+          "apply",
+          [](Self& self, py::handle event, Now at) {
+            const Json read = to_event(event);
+            return self->apply(read, clock(at));
+          },
+          "event"_a, py::kw_only(), now)
+      .def(
+          "expire", [](Self& self, Now at) { return self->expire(clock(at)); }, now)
+      .def("set_leader", locked<T>(&T::set_leader), "leader"_a)
+      .def_property_readonly("leader", locked<T>(&T::leader))
+      .def_property_readonly("ready", locked<T>(&T::ready))
+      .def_property_readonly("findings", locked<T>(&T::findings))
+      .def(
+          "admit",
+          [admit](Self& self, py::handle pod, bool dry_run, std::string operation, Now at) {
+            Admission before =
+                py::isinstance<Admission>(pod) ? pod.cast<Admission>() : Admission::unchanged(to_json(pod));
+            if (!before.allowed) return before;
+            const AdmissionOptions options{dry_run, std::move(operation)};
+            return before.then(self.with([&](T& value) { return admit(value, before.pod, options, clock(at)); }));
+          },
+          "pod"_a, "dry_run"_a = false, "operation"_a = "CREATE", py::kw_only(), now);
+}
+
+}  // namespace gpualloc::python

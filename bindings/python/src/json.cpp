@@ -1,0 +1,190 @@
+#include "json.hpp"
+
+#include <cmath>
+#include <gpualloc/kube/detail/cursor.hpp>
+#include <unordered_map>
+
+namespace gpualloc::python {
+namespace {
+
+/// More values than this in one argument can only come from shared references that multiply, as YAML aliases do.
+constexpr std::size_t most_values = 50'000'000;
+
+std::string type_name(py::handle source) { return Py_TYPE(source.ptr())->tp_name; }
+
+std::string_view text_of(py::handle source) {
+  Py_ssize_t size = 0;
+  const char* bytes = PyUnicode_AsUTF8AndSize(source.ptr(), &size);
+  if (bytes == nullptr) {
+    PyErr_Clear();
+    throw Error({}, detail::printable(std::string(py::repr(source))) + " is not valid Unicode text");
+  }
+  return {bytes, static_cast<std::size_t>(size)};
+}
+
+bool is_model(py::handle source) { return py::hasattr(py::type::handle_of(source), "attribute_map"); }
+bool is_mapping(py::handle source) { return py::hasattr(source, "keys") && py::hasattr(source, "items"); }
+
+/// A shape's key as an interned string, so that looking it up in a dict hashes nothing. They live for ever.
+PyObject* key_of(const detail::Shape& shape) {
+  static std::unordered_map<const detail::Shape*, PyObject*> keys;
+  PyObject*& key = keys[&shape];
+  if (key == nullptr) key = PyUnicode_InternFromString(std::string(shape.key).c_str());
+  return key;
+}
+
+class Converter {
+ public:
+  Json convert(py::handle source, const detail::Shape* shape, int depth) {
+    if (++values_ > most_values) throw Error({}, detail::concat("the input has more than ", most_values, " values"));
+    PyObject* raw = source.ptr();
+    if (PyUnicode_Check(raw)) return text_of(source);
+    if (raw == Py_None) return nullptr;
+    if (PyBool_Check(raw)) return raw == Py_True;
+    if (PyLong_Check(raw)) return integer(source);
+    if (PyFloat_Check(raw)) return real(source);
+    if (depth >= detail::deepest_json) throw detail::too_deep({"input"});
+    if (shape != nullptr && shape->members.empty()) shape = nullptr;
+    if (PyDict_CheckExact(raw))
+      return shape == nullptr ? whole_dict(source, depth) : some_of_dict(source, *shape, depth);
+    if (PyList_Check(raw) || PyTuple_Check(raw)) return array(source, shape, depth);
+    return unusual(source, shape, depth);
+  }
+
+ private:
+  /// One beyond 64 bits keeps its digits as text, which a reader reports with the field's name.
+  static Json integer(py::handle source) {
+    int overflow = 0;
+    const std::int64_t number = PyLong_AsLongLongAndOverflow(source.ptr(), &overflow);
+    if (overflow == 0) return number;
+    const std::string digits = py::str(source);
+    const auto large = detail::to_integer<std::uint64_t>(digits);
+    return large ? Json(*large) : Json(digits);
+  }
+
+  static Json real(py::handle source) {
+    const double number = PyFloat_AsDouble(source.ptr());
+    return std::isfinite(number) ? Json(number) : Json(std::string(py::str(source)));
+  }
+
+  Json whole_dict(py::handle source, int depth) {
+    Json::object_t members;
+    for (const auto& [key, value] : py::reinterpret_borrow<py::dict>(source)) add(members, key, value, nullptr, depth);
+    return members;
+  }
+
+  Json some_of_dict(py::handle source, const detail::Shape& shape, int depth) {
+    Json::object_t members;
+    for (const detail::Shape& wanted : shape.members) {
+      const auto value = py::reinterpret_borrow<py::object>(PyDict_GetItem(source.ptr(), key_of(wanted)));
+      if (value) members.emplace(wanted.key, convert(value, &wanted, depth + 1));
+    }
+    return members;
+  }
+
+  Json array(py::handle source, const detail::Shape* shape, int depth) {
+    Json::array_t items;
+    for (const py::handle item : source) items.push_back(convert(item, shape, depth + 1));
+    return items;
+  }
+
+  void add(Json::object_t& members, py::handle key, py::handle value, const detail::Shape* shape, int depth) {
+    const auto held = py::reinterpret_borrow<py::object>(value);
+    std::string name(PyUnicode_Check(key.ptr()) ? std::string(text_of(key)) : scalar_key(key, depth));
+    const detail::Shape* inner = shape == nullptr ? nullptr : shape->find(name);
+    if (shape == nullptr || inner != nullptr) members.emplace(std::move(name), convert(held, inner, depth + 1));
+  }
+
+  std::string scalar_key(py::handle key, int depth) {
+    const Json value = convert(key, nullptr, depth + 1);
+    return detail::Cursor(value, {"input", "a key"}).text("null");
+  }
+
+  Json unusual(py::handle source, const detail::Shape* shape, int depth) {
+    Json::object_t members;
+    if (is_model(source)) {
+      for (const auto& [attribute, key] : py::dict(source.attr("attribute_map"))) {
+        if (const py::object value = source.attr(attribute); !value.is_none()) add(members, key, value, shape, depth);
+      }
+      return members;
+    }
+    if (is_mapping(source)) {
+      for (const py::handle key : source.attr("keys")()) add(members, key, source[key], shape, depth);
+      return members;
+    }
+    if (py::hasattr(source, "isoformat")) return timestamp(source);
+    if (py::isinstance<py::iterable>(source) && !PyBytes_Check(source.ptr())) return array(source, shape, depth);
+    throw Error({}, "a value of type " + type_name(source) + " is not JSON data");
+  }
+
+  static Json timestamp(py::handle source) {
+    std::string text = py::str(source.attr("isoformat")());
+    if (text.ends_with("+00:00")) text.replace(text.size() - 6, 6, "Z");
+    const bool zoneless = py::hasattr(source, "tzinfo") && source.attr("tzinfo").is_none();
+    return zoneless ? text + 'Z' : text;
+  }
+
+  std::size_t values_ = 0;
+};
+
+}  // namespace
+
+Json to_json(py::handle source, const detail::Shape* shape) { return Converter().convert(source, shape, 0); }
+
+bool is_object(py::handle source) { return PyDict_Check(source.ptr()) || is_model(source) || is_mapping(source); }
+
+py::object member(py::handle source, const char* key) {
+  py::object value = py::none();
+  if (PyDict_CheckExact(source.ptr())) {
+    value = py::reinterpret_borrow<py::object>(PyDict_GetItemString(source.ptr(), key));
+  } else if (is_model(source)) {
+    for (const auto& [attribute, name] : py::dict(source.attr("attribute_map"))) {
+      if (text_of(name) == key) value = source.attr(attribute);
+    }
+  } else if (is_mapping(source) && source.contains(key)) {
+    value = source[key];
+  }
+  return value && value.is_none() ? py::object() : value;
+}
+
+bool load(py::handle source, Json& out) {
+  out = to_json(source);
+  return true;
+}
+
+bool load(py::handle source, TextMap& out) {
+  const Json value = to_json(source);
+  out = detail::Cursor(value, {}).text_map();
+  return true;
+}
+
+py::object to_python(const Json& value) {
+  switch (value.type()) {
+    case Json::value_t::string: return to_str(value.get_ref<const std::string&>());
+    case Json::value_t::boolean: return py::bool_(value.get<bool>());
+    case Json::value_t::number_integer: return py::int_(value.get<std::int64_t>());
+    case Json::value_t::number_unsigned: return py::int_(value.get<std::uint64_t>());
+    case Json::value_t::number_float: return py::float_(value.get<double>());
+    case Json::value_t::array: {
+      py::list items;
+      for (const Json& item : value) items.append(to_python(item));
+      return std::move(items);
+    }
+    case Json::value_t::object: {
+      py::dict members;
+      for (const auto& [key, item] : value.get_ref<const Json::object_t&>()) members[to_str(key)] = to_python(item);
+      return std::move(members);
+    }
+    default: return py::none();
+  }
+}
+
+py::object to_python(const TextMap& map) {
+  py::dict members;
+  for (const auto& [key, value] : map) members[to_str(key)] = to_str(value);
+  return std::move(members);
+}
+
+py::object to_python(const Action& action) { return to_python(Json(action)); }
+
+}  // namespace gpualloc::python

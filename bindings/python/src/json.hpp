@@ -1,0 +1,34 @@
+#pragma once
+
+// Python data to JSON and back.
+
+#include <gpualloc/core/text_map.hpp>
+#include <gpualloc/kube/action.hpp>
+#include <gpualloc/kube/detail/shape.hpp>
+#include <gpualloc/kube/json.hpp>
+
+#include "bind.hpp"
+
+namespace gpualloc::python {
+
+/// Takes any mapping or iterable, the official client's models, and YAML's dates. With a `shape`, it converts only
+/// those members. @throws Error for anything else, and for data nested too deep.
+Json to_json(py::handle source, const detail::Shape* shape = nullptr);
+
+/// Whether `to_json` makes a JSON object of `source`.
+bool is_object(py::handle source);
+
+/// A member of a mapping or model, by its JSON key; null if there is none.
+py::object member(py::handle source, const char* key);
+
+bool load(py::handle source, Json& out);
+bool load(py::handle source, TextMap& out);
+py::object to_python(const Json& value);
+py::object to_python(const TextMap& map);
+py::object to_python(const Action& action);
+
+}  // namespace gpualloc::python
+
+GPUALLOC_CASTER(gpualloc::Json, "object");
+GPUALLOC_CASTER(gpualloc::TextMap, "dict[str, str]");
+GPUALLOC_RESULT_CASTER(gpualloc::Action, "dict");

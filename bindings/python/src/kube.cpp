@@ -1,0 +1,103 @@
+#include "follower.hpp"
+
+namespace gpualloc::python {
+namespace {
+
+/// The Python side of `detail::for_each_object`.
+class ListingReader {
+ public:
+  explicit ListingReader(std::string_view assumed_kind) : assumed_kind_(assumed_kind) {}
+
+  std::vector<detail::Observed> read(py::handle objects) && {
+    if (!is_object(objects) && !is_sequence(objects)) {
+      throw Error({"listing"}, detail::concat("a value of type ", Py_TYPE(objects.ptr())->tp_name,
+                                              " is not an object or a list of objects"));
+    }
+    walk(objects, {}, 0);
+    if (more_pages_) throw detail::partial_listing();
+    return std::move(all_);
+  }
+
+ private:
+  static bool is_sequence(py::handle value) {
+    return py::isinstance<py::iterable>(value) && !PyUnicode_Check(value.ptr()) && !PyBytes_Check(value.ptr());
+  }
+
+  void walk(py::handle value, std::string_view list_kind, int depth) {
+    if (depth > detail::deepest_json) throw detail::too_deep({"listing"});
+    const bool object = is_object(value);
+    if (!object && is_sequence(value)) {
+      for (const py::handle item : value) walk(item, list_kind, depth + 1);
+      return;
+    }
+    Json head = to_json(value, &detail::followed_shape());
+    const py::object items = object ? member(value, "items") : py::object();
+    if (items) head["items"] = is_sequence(items) && !is_object(items) ? Json::array() : to_json(items);
+    if (!detail::is_list(head)) {
+      const std::string kind = detail::item_kind(head, list_kind);
+      if (auto seen = detail::observe(head, kind.empty() ? assumed_kind_ : kind)) all_.push_back(*std::move(seen));
+      return;
+    }
+    const std::string kind = detail::kind_of_items(head);
+    if (items) walk(items, kind, depth + 1);
+    more_pages_ = detail::has_more_pages(head);
+  }
+
+  std::string_view assumed_kind_;
+  std::vector<detail::Observed> all_;
+  bool more_pages_ = false;
+};
+
+/// A step is an object with `admit`, or a callable like that method.
+Json review_with(const Json& request, const py::iterable& chain, const Now& now) {
+  std::vector<Admitter> steps;
+  for (const py::handle step : chain) {
+    const py::object call = py::getattr(step, "admit", step);
+    steps.emplace_back([call, now](const Json& pod, const AdmissionOptions& options) {
+      py::dict extras("dry_run"_a = options.dry_run, "operation"_a = options.operation);
+      if (now) extras["now"] = *now;
+      return call(pod, **extras).cast<Admission>();
+    });
+  }
+  return review(request, steps);
+}
+
+const Area kube_area("kube", 2, [](py::module_& module) {
+  py::class_<Admission>(module, "Admission", "The verdict on a pod. Pass it to another admit() to chain the two.")
+      .def(py::init([](const Json& original, const Json& pod, std::optional<std::string> denial) {
+             if (denial) return Admission::denied(original, *std::move(denial));
+             return Admission{.original = original, .pod = pod.is_null() ? original : pod};
+           }),
+           "original"_a, "pod"_a = py::none(), py::kw_only(), "denial"_a = py::none())
+      .def_readonly("allowed", &Admission::allowed)
+      .def_readonly("message", &Admission::message)
+      .def_readonly("reason", &Admission::reason)
+      .def_readonly("pod", &Admission::pod)
+      .def_property_readonly("patch", &Admission::patch)
+      .def_property_readonly("merge_patch", &Admission::merge_patch)
+      .def("then", &Admission::then, "next"_a)
+      .def("__repr__", [](const Admission& self) {
+        return self.allowed ? "<Admission allowed>" : "<Admission denied: " + self.message + '>';
+      });
+  module.def("review", &review_with, "request"_a, "chain"_a, py::kw_only(), "now"_a = py::none(),
+             "Answers an AdmissionReview by passing its pod through each step of the chain.");
+});
+
+}  // namespace
+
+kube::Pod to_pod(py::handle pod) { return kube::Pod::read(to_json(pod, &detail::followed_shape())); }
+
+std::vector<detail::Observed> read_listing(py::handle objects, std::string_view assumed_kind) {
+  return ListingReader(assumed_kind).read(objects);
+}
+
+Json to_event(py::handle event) {
+  static const detail::Shape shape = [] {
+    detail::Shape object = detail::followed_shape();
+    object.members.push_back({"code"});
+    return detail::Shape{"event", {{"type"}, object}};
+  }();
+  return to_json(event, &shape);
+}
+
+}  // namespace gpualloc::python
