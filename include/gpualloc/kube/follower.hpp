@@ -99,6 +99,9 @@ class Follower {
     return kinds_[position(Kind::pod)].sightings.find(pod);
   }
 
+  /// Whether a pod that the host still shows is known to be gone. No event would end what it was given now.
+  [[nodiscard]] bool is_gone(const Owner& pod) const { return kinds_[position(Kind::pod)].sightings.is_gone(pod); }
+
   /// Notes a stored pod that the host has shown outside the watch, so that a later listing can tell that it is gone.
   void note_pod(const Owner& pod, Time now) {
     detail::Sightings& pods = kinds_[position(Kind::pod)].sightings;

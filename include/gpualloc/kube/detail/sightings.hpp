@@ -137,6 +137,13 @@ class Sightings {
     return nullptr;
   }
 
+  /// Whether the object with this very UID is remembered as gone.
+  [[nodiscard]] bool is_gone(const Owner& id) const {
+    const auto [first, last] = table_.equal_range(id);
+    return !id.uid().empty() &&
+           std::any_of(first, last, [&](const auto& known) { return known.second.gone && known.first == id; });
+  }
+
   [[nodiscard]] auto begin() const noexcept { return table_.begin(); }
   [[nodiscard]] auto end() const noexcept { return table_.end(); }
 
