@@ -1,5 +1,6 @@
 """Host ports, ring indices, IP blocks and accelerator shares for Kubernetes controllers."""
 
+from . import tensor_fusion
 from ._core.core import Owner, Quantity, RetrySchedule
 from ._core.indices import INDEX_WAIT_SCHEDULE, IndexLocks, RingIndexAllocator
 from ._core.kube import Admission, review
@@ -25,4 +26,5 @@ __all__ = [
     "get_cmake_dir",
     "get_include",
     "review",
+    "tensor_fusion",
 ]

@@ -12,6 +12,12 @@ namespace gpualloc::python {
 /// A Python `int` as a port. @throws Error unless it is from 1 to 65535.
 inline Port to_port(Integer number) { return parse_port(std::to_string(number.value), {{}, "port"}); }
 
+inline std::vector<Port> to_ports(const py::iterable& numbers, const Field& field) {
+  std::vector<Port> ports;
+  for (const py::handle port : numbers) ports.push_back(parse_port(std::string(py::str(port)), field));
+  return ports;
+}
+
 inline const char* stage_name(Stage stage) { return stage == Stage::reserved ? "reserved" : "confirmed"; }
 
 inline py::object to_python(const PortHolding& held) {

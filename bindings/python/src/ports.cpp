@@ -33,9 +33,7 @@ void bind_bitmap(py::module_& module) {
 
 std::unique_ptr<Ports> make_allocator(std::string_view node_range, std::string_view cluster_range,
                                       const py::iterable& excluded) {
-  std::vector<Port> ports;
-  for (const py::handle port : excluded)
-    ports.push_back(parse_port(std::string(py::str(port)), {"port allocator", "excluded"}));
+  const std::vector<Port> ports = to_ports(excluded, {"port allocator", "excluded"});
   return std::make_unique<Ports>(PortRange::parse(node_range, {"port allocator", "node_range"}),
                                  PortRange::parse(cluster_range, {"port allocator", "cluster_range"}), ports);
 }
