@@ -8,6 +8,9 @@
 #include <gpualloc/kube/json.hpp>
 #include <gpualloc/kube/meta.hpp>
 #include <gpualloc/kube/node.hpp>
+#include <gpualloc/kube/plan.hpp>
+#include <gpualloc/kube/planner.hpp>
 #include <gpualloc/kube/pod.hpp>
 #include <gpualloc/kube/pod_edit.hpp>
 #include <gpualloc/kube/resource_quota.hpp>
+#include <gpualloc/kube/snapshot.hpp>

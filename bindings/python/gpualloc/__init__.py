@@ -4,6 +4,7 @@ from . import tensor_fusion
 from ._core.core import Owner, Quantity, RetrySchedule
 from ._core.indices import INDEX_WAIT_SCHEDULE, IndexLocks, RingIndexAllocator
 from ._core.kube import Admission, review
+from ._core.planning import Plan, Planner, Snapshot
 from ._core.ports import PORT_RELEASE_SCHEDULE, PortAllocator, PortBitmap
 from ._errors import Error, Refused
 from ._paths import get_cmake_dir, get_include
@@ -17,12 +18,15 @@ __all__ = [
     "Error",
     "IndexLocks",
     "Owner",
+    "Plan",
+    "Planner",
     "PortAllocator",
     "PortBitmap",
     "Quantity",
     "Refused",
     "RetrySchedule",
     "RingIndexAllocator",
+    "Snapshot",
     "get_cmake_dir",
     "get_include",
     "review",

@@ -30,6 +30,14 @@ constexpr std::string_view to_string(Verb verb) noexcept {
   return "unknown";
 }
 
+/// What must still be true of the stored object for a write to be right. An empty part asks nothing.
+struct Precondition {
+  std::string uid{};
+  std::string resource_version{};
+
+  friend bool operator==(const Precondition&, const Precondition&) = default;
+};
+
 /// One write for the host to make. `body` is ready to send, and carries the write's precondition, if it has one.
 struct Action {
   Verb verb{};
@@ -38,7 +46,12 @@ struct Action {
   std::string ns{};  ///< Empty for a cluster-scoped object.
   std::string name{};
   Json body{};
-  std::string reason{};  ///< Why, for a person.
+  std::string reason{};         ///< Why, for a person.
+  std::string cluster{};        ///< Where to write. Empty for the cluster that the controller runs in.
+  Precondition precondition{};  ///< In a `Plan`: what `body` carries, for a host that builds its own requests.
+  std::string field_manager{};  ///< For `Verb::apply`.
+  std::string work{};  ///< For `Verb::host`: what to do, such as `test-cloud-connection`. `body` has its arguments.
+  bool counts_retry = false;  ///< The write only counts a retry, so it is due again on every pass.
 
   friend bool operator==(const Action&, const Action&) = default;
 };
@@ -51,6 +64,15 @@ inline void to_json(Json& out, const Action& action) {
          {"name", action.name},
          {"body", action.body},
          {"reason", action.reason}};
+  out["cluster"] = action.cluster;
+  Json& precondition = out["precondition"] = Json::object();
+  if (!action.precondition.uid.empty()) precondition["uid"] = action.precondition.uid;
+  if (const std::string& version = action.precondition.resource_version; !version.empty()) {
+    precondition["resourceVersion"] = version;
+  }
+  if (action.verb == Verb::apply) out["fieldManager"] = action.field_manager;
+  if (action.verb == Verb::host) out["work"] = action.work;
+  if (action.counts_retry) out["countsRetry"] = true;
 }
 
 namespace detail {
