@@ -246,8 +246,9 @@ class PortAllocator {
     return at == pools_.end() ? nullptr : &at->second;
   }
   detail::PortPool& open(Node node) {
-    const std::string name(key(node));
-    return pools_.try_emplace(name, name, blank(node)).first->second;
+    auto& [name, pool] = *pools_.try_emplace(std::string(key(node)), blank(node)).first;
+    pool.name(name);
+    return pool;
   }
   [[nodiscard]] const PortBitmap<>& blank(Node node) const { return key(node).empty() ? blank_cluster_ : blank_node_; }
   [[nodiscard]] PortRange range(Node node) const { return blank(node).range(); }

@@ -17,7 +17,8 @@ class PortBitmap {
  public:
   /// @throws Error if the range is invalid or larger than `Capacity`.
   PortBitmap(std::int64_t first, std::int64_t last) : PortBitmap(PortRange(first, last, {"port bitmap", "range"})) {}
-  explicit PortBitmap(PortRange range) : free_(size_of(range)), free_count_(range.size()), range_(range) {}
+  explicit PortBitmap(PortRange range)
+      : free_(size_of(range)), free_count_(static_cast<std::uint32_t>(range.size())), range_(range) {}
 
   /// Takes the lowest free port, in constant time. Empty if every port is taken.
   [[nodiscard]] std::optional<Port> allocate() noexcept {
@@ -66,7 +67,7 @@ class PortBitmap {
   [[nodiscard]] std::size_t offset(Port port) const noexcept { return std::size_t{port} - range_.first(); }
 
   detail::SummaryBits<Capacity> free_;  // Bit i is set exactly when port first + i is free.
-  std::size_t free_count_;
+  std::uint32_t free_count_;
   PortRange range_;
 };
 

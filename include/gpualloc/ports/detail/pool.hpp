@@ -17,9 +17,11 @@ namespace gpualloc::detail {
 class PortPool {
  public:
   /// `blank` has only the excluded ports taken.
-  PortPool(std::string node, PortBitmap<> blank) : node_(std::move(node)), bitmap_(std::move(blank)) {}
+  explicit PortPool(PortBitmap<> blank) : bitmap_(std::move(blank)) {}
 
-  [[nodiscard]] const std::string& node() const noexcept { return node_; }
+  /// `node` is the pool's key in its table, and so outlives it.
+  void name(const std::string& node) noexcept { node_ = &node; }
+  [[nodiscard]] const std::string& node() const noexcept { return *node_; }
   [[nodiscard]] const PortBitmap<>& bitmap() const noexcept { return bitmap_; }
   [[nodiscard]] bool unused() const noexcept { return holdings_ == 0; }
 
@@ -76,7 +78,7 @@ class PortPool {
  private:
   [[nodiscard]] std::size_t offset(Port port) const noexcept { return std::size_t{port} - bitmap_.range().first(); }
 
-  std::string node_;
+  const std::string* node_ = nullptr;
   PortBitmap<> bitmap_;
   std::size_t holdings_ = 0;
   std::vector<const Owner*> first_holder_;  // By offset, only as far as the highest port ever held.
