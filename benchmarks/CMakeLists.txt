@@ -15,3 +15,10 @@ foreach(source ${sources})
   gpualloc_program(bench_${name} ${source})
   target_link_libraries(bench_${name} PRIVATE benchmark::benchmark_main)
 endforeach()
+
+# CRoaring is a further peer where it is installed (libroaring-dev on Debian and Ubuntu).
+find_library(ROARING_LIBRARY roaring)
+if(ROARING_LIBRARY)
+  target_link_libraries(bench_ports PRIVATE ${ROARING_LIBRARY})
+  target_compile_definitions(bench_ports PRIVATE GPUALLOC_LINKS_ROARING)
+endif()
