@@ -38,3 +38,19 @@ class IndexLock(TypedDict):
     node: str
     index: int
     stage: Stage
+
+
+class IpRange(TypedDict):
+    startIP: str
+    endIP: str
+
+
+class ClusterAllocation(TypedDict):
+    dpuCluster: str
+    ipRanges: list[IpRange]
+
+
+class ClusterReport(TypedDict):
+    blocks: int
+    nodes: int
+    findings: list[Finding]
