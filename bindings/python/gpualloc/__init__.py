@@ -1,8 +1,9 @@
 """Host ports, ring indices, IP blocks and accelerator shares for Kubernetes controllers."""
 
-from . import tensor_fusion
+from . import dpf, tensor_fusion
 from ._core.core import Owner, Quantity, RetrySchedule
 from ._core.indices import INDEX_WAIT_SCHEDULE, IndexLocks, RingIndexAllocator
+from ._core.ip import ExclusionCalculator
 from ._core.kube import Admission, review
 from ._core.planning import Plan, Planner, Snapshot
 from ._core.ports import PORT_RELEASE_SCHEDULE, PortAllocator, PortBitmap
@@ -16,6 +17,7 @@ __all__ = [
     "PORT_RELEASE_SCHEDULE",
     "Admission",
     "Error",
+    "ExclusionCalculator",
     "IndexLocks",
     "Owner",
     "Plan",
@@ -27,6 +29,7 @@ __all__ = [
     "RetrySchedule",
     "RingIndexAllocator",
     "Snapshot",
+    "dpf",
     "get_cmake_dir",
     "get_include",
     "review",

@@ -1,0 +1,272 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <gpualloc/dpf/detail/service.hpp>
+#include <gpualloc/dpf/detail/service_status.hpp>
+#include <gpualloc/dpf/selection.hpp>
+#include <gpualloc/kube/detail/plan_builder.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace gpualloc::detail {
+
+/// A DPU cluster, as one parent sees it.
+struct Site {
+  std::string name{};
+  bool selected = false;
+  std::optional<std::string> failure{};  ///< Why it could not be read. Nothing is written to it then.
+  Snapshot::Objects children{};
+  Json desired{};  ///< The child to keep there. Null leaves a selected cluster alone.
+  bool changing = false;
+
+  [[nodiscard]] bool is_stale() const noexcept { return !selected && !children.empty(); }
+};
+
+/// One pass over one parent: the steps that DPF's four reconcilers share.
+class ServicePass {
+ public:
+  ServicePass(const Service& service, const Pass& pass)
+      : service_(service),
+        pass_(pass),
+        parent_{pass.meta.ns, pass.meta.name},
+        reconciled_(service.condition_prefix + "Reconciled"),
+        status_(pass.object, pass.now, condition_types(service)) {}
+
+  Plan run() && {
+    observe();
+    const Json& parent = pass_.object.json();
+    if (pass_.meta.deleting) {
+      // The parent vanishes with its last finalizer, so it has no status left to write.
+      if (clean_up() && finalizers_of(parent).size() == 1) return std::move(plan_);
+    } else if (!plan_.add_finalizer(parent, service_.finalizer)) {
+      reconcile();
+    }
+    judge_readiness();
+    Json status = status_.finish(service_.records_generation);
+    const bool commits = !commitment_.is_null();
+    if (commits) status.update(commitment_);
+    plan_.patch_status(parent, std::move(status),
+                       commits ? "record the allocation before any pool uses it" : "report the conditions");
+    return std::move(plan_);
+  }
+
+  [[nodiscard]] const Pass& input() const noexcept { return pass_; }
+  [[nodiscard]] const Service& service() const noexcept { return service_; }
+  /// By name.
+  [[nodiscard]] std::vector<Site>& sites() noexcept { return sites_; }
+  [[nodiscard]] PlanBuilder& plan() noexcept { return plan_; }
+  [[nodiscard]] ServiceStatus& status() noexcept { return status_; }
+
+  /// Keeps the same child in every selected cluster.
+  void distribute(const Json& child) {
+    for (Site& site : sites_) {
+      if (site.selected) site.desired = child;
+    }
+    distribute();
+  }
+
+  /// Applies each selected cluster's `desired` child, and deletes the children of the others.
+  void distribute() {
+    std::vector<std::string> stale;
+    for (Site& site : sites_) {
+      if (site.selected && !site.failure && !site.desired.is_null()) converge(site);
+      if (!site.is_stale()) continue;
+      remove_children(site, "the cluster is not selected");
+      for (const Json* child : site.children) stale.push_back(item(site, name_of(*child).name));
+    }
+    std::vector<std::string> problems;
+    if (note_unreachable()) problems.push_back(*unreachable());
+    if (!stale.empty()) {
+      problems.push_back(list_message("Stale objects still exist across non matching DPUClusters", stale));
+      plan_.requeue(deletion_wait);
+    }
+    problems.empty() ? status_.set_true(reconciled_) : set_error(join(problems, "\n"));
+  }
+
+  /// Ends the pass with a write of these status fields, and of nothing else.
+  void commit(Json fields) {
+    commitment_ = std::move(fields);
+    status_.set_false(reconciled_, "Pending", "Committing state before modifying underlying resources");
+    plan_.requeue(std::chrono::seconds(1));
+  }
+
+  void remove_children(const Site& site, const std::string& reason) {
+    plan_.in_cluster(site.name);
+    for (const Json* child : site.children) plan_.remove(*child, reason);
+    plan_.in_cluster({});
+  }
+
+  /// Fails the pass. The condition is on the parent itself, so its text leaves the parent's name out.
+  void fail(std::string_view code, const Error& cause) {
+    const bool own = cause.object().empty() || cause.object() == printable(pass_.label);
+    const Error named = own ? Error({pass_.label, cause.field()}, cause.problem()) : Error({pass_.label}, cause.what());
+    plan_.error = named.what();
+    plan_.findings.push_back(finding(code, named));
+    set_error(std::string_view(*plan_.error).substr(named.object().size() + 2));
+  }
+
+ private:
+  static constexpr std::chrono::seconds deletion_wait{30};
+
+  static std::vector<std::string> condition_types(const Service& service) {
+    std::vector<std::string> types{service.condition_prefix + "Reconciled", service.condition_prefix + "Ready"};
+    types.insert(types.end(), service.more_conditions.begin(), service.more_conditions.end());
+    return types;
+  }
+
+  void observe() {
+    std::optional<Selector> selector;
+    try {
+      const Cursor spec = pass_.object["spec"];
+      selector = Selector::of_labels(spec["dpuClusterSelector"]);
+      if (spec["clusterSelector"] && !spec["dpuClusterSelector"]) {
+        plan_.findings.push_back(finding(
+            "deprecated",
+            spec["clusterSelector"].error("is not read, so every cluster is selected; use dpuClusterSelector")));
+      }
+    } catch (const Error& cause) {
+      selection_error_ = cause;
+    }
+    for (const Json* cluster : pass_.observed->list("DPUCluster")) {
+      Site& site = sites_.emplace_back();
+      site.name = dpu_cluster_name(*cluster);
+      site.selected = true;  // Until its labels have been read.
+      try {
+        site.selected = selector && selects_cluster(*selector, *cluster);
+        site.children = service_.children(*pass_.observed, parent_, site.name);
+      } catch (const Error& cause) {
+        site.failure = cause.what();
+      }
+    }
+    std::ranges::sort(sites_, {}, &Site::name);
+  }
+
+  /// Whether the finalizer is removed.
+  bool clean_up() {
+    std::size_t left = 0;
+    for (const Site& site : sites_) {
+      remove_children(site, "its parent is being deleted");
+      left += site.children.size();
+    }
+    if (note_unreachable()) {
+      set_error(*unreachable());
+    } else if (left > 0) {
+      status_.set_false(reconciled_, "AwaitingDeletion", concat(left, " objects still exist across all DPU clusters"));
+    } else {
+      return plan_.remove_finalizer(pass_.object.json(), service_.finalizer, "no child is left in any cluster");
+    }
+    plan_.requeue(deletion_wait);
+    return false;
+  }
+
+  void reconcile() {
+    if (selection_error_) return fail("invalid", *selection_error_);
+    try {
+      static_cast<void>(pass_.object["metadata"]["namespace"].required());
+      service_.reconcile(*this);
+    } catch (const Error& cause) {
+      fail("invalid", cause);
+    }
+  }
+
+  /// A child of another name goes first, so that two pools never serve the same addresses.
+  void converge(Site& site) {
+    const Snapshot& observed = *pass_.observed;
+    const ObjectName name = name_of(site.desired);
+    const Json* current = observed.find(kind_of(site.desired), name, site.name);
+    plan_.in_cluster(site.name);
+    for (const Json* child : site.children) {
+      if (name_of(*child) != name) plan_.remove(*child, "its name is now " + printable(name.name));
+    }
+    if (current == nullptr && site.children.empty() &&
+        (!observed.listed("Namespace", site.name) || observed.find("Namespace", {{}, name.ns}, site.name) == nullptr)) {
+      plan_.create(child_object("v1", "Namespace", {}, name.ns), "the child needs its namespace");
+    }
+    site.changing = plan_.apply(
+        current, site.desired, service_.field_manager,
+        current == nullptr ? "the cluster is selected and has none" : "it differs from what its parent asks for");
+    for (const Json* child : site.children) {
+      if (name_of(*child) == name && child != current) plan_.remove(*child, "its kind is now " + kind_of(site.desired));
+    }
+    plan_.in_cluster({});
+  }
+
+  [[nodiscard]] std::optional<std::string> unreachable() const {
+    std::vector<std::string> failures;
+    for (const Site& site : sites_) {
+      if (site.failure) failures.push_back(*site.failure);
+    }
+    return failures.empty() ? std::nullopt : std::optional(join(failures, "; "));
+  }
+
+  bool note_unreachable() {
+    const auto text = unreachable();
+    if (!text) return false;
+    plan_.findings.push_back(finding("unreachable", {pass_.label}, *text));
+    plan_.error = plan_.findings.back().message;
+    return true;
+  }
+
+  void set_error(std::string_view text) { status_.set_false(reconciled_, "Error", concat("Error occurred: ", text)); }
+
+  void judge_readiness() {
+    const std::string type = service_.condition_prefix + "Ready";
+    if (selection_error_) return status_.set_false(type, "Error", "Error occurred: the selected clusters are unknown");
+    std::vector<std::string> waiting;
+    for (const Site& site : sites_) {
+      if (!site.selected) continue;
+      const bool rendered = !site.desired.is_null();
+      const auto is_wanted = [&](const Json* child) {
+        return !rendered || (name_of(*child) == name_of(site.desired) && kind_of(*child) == kind_of(site.desired));
+      };
+      const auto child = std::ranges::find_if(site.children, is_wanted);
+      if (child == site.children.end()) {
+        waiting.push_back(item(site, rendered ? name_of(site.desired).name : parent_.name));
+      } else if (is_deleting(**child) || !service_.is_ready(**child, site.changing)) {
+        waiting.push_back(item(site, name_of(**child).name));
+      }
+    }
+    if (waiting.empty()) return status_.set_true(type);
+    status_.set_false(type, "Pending", list_message("Objects are not ready", waiting));
+  }
+
+  [[nodiscard]] std::string item(const Site& site, std::string_view child) const {
+    return concat("Cluster: ", printable(site.name), "\n  Object: ", printable(parent_.ns), '/', printable(child));
+  }
+
+  const Service& service_;
+  const Pass& pass_;
+  ObjectName parent_;
+  std::string reconciled_;
+  ServiceStatus status_;
+  PlanBuilder plan_{dpf::api_version};
+  std::vector<Site> sites_;
+  std::optional<Error> selection_error_;
+  Json commitment_;
+};
+
+/// The reconciler of a service. A change of a kind among `more_watches` concerns every parent.
+inline Reconciler service_reconciler(const Service& service, const std::vector<Watch>& more_watches = {}) {
+  Reconciler made{.name = service.kind,
+                  .subject = {std::string(dpf::api_version), service.kind},
+                  .watches = {{"provisioning.dpu.nvidia.com/v1alpha1", "DPUCluster"}}};
+  made.watches.insert(made.watches.end(), more_watches.begin(), more_watches.end());
+  for (const std::string& kind : service.child_kinds) {
+    made.watches.push_back({std::string(service.child_api_version), kind, true});
+  }
+  made.watches.push_back({"v1", "Namespace", true});
+  made.plan = [service](const Pass& pass) { return ServicePass(service, pass).run(); };
+  made.affected = [service](const Change& change, const Snapshot& observed) -> std::vector<ObjectName> {
+    if (change.kind == service.kind || change.kind == "Namespace") return {};
+    if (change.cluster.empty()) return names_of(observed.list(service.kind));
+    return {service.parent_of(*change.object)};
+  };
+  return made;
+}
+
+}  // namespace gpualloc::detail
