@@ -105,16 +105,16 @@ inline NodeAssignment assign_nodes(const Json& pool, const Json& nodes) {
   NodeAssignment out{.event = read.blocks.shared() ? "NoFreeRanges" : "NoFreePrefixes"};
   for (const std::string& node : names) {
     const auto& statics = read.layout.static_prefixes;
-    std::int64_t one = 1;
-    const auto block = statics.contains(node) ? statics.at(node).range()
-                       : kept.contains(node)  ? kept.at(node)
-                                              : free.take(one);
-    if (!block) {
+    if (!statics.contains(node) && !kept.contains(node) && free.empty()) {
       out.unserved.push_back(node);
       continue;
     }
-    out.allocations.push_back(detail::entry_json(read, node, *block));
-    out.usable.emplace(node, read.blocks.usable(*block));
+    std::int64_t one = 1;
+    const IpRange<> block = statics.contains(node) ? statics.at(node).range()
+                            : kept.contains(node)  ? kept.at(node)
+                                                   : free.take(one);
+    out.allocations.push_back(detail::entry_json(read, node, block));
+    out.usable.emplace(node, read.blocks.usable(block));
   }
   return out;
 }

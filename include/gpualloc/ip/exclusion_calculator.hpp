@@ -44,13 +44,6 @@ class ExclusionCalculator {
       if (!blocks_.excluded().contains(prefix.range())) continue;
       throw detail::layout_error("static_prefixes." + node, to_string(prefix), " is wholly excluded");
     }
-    wide_.resize(blocks_.excluded().ranges().size() + 1);
-    std::size_t count = 0;
-    for (const Range& range : blocks_.excluded()) {
-      wide_[count] = range;
-      count += grid.holds_a_block(range) ? 1U : 0U;
-    }
-    wide_.resize(count);
   }
 
   /// Brings every cluster up to the quota. All keep what they hold; then each, in byte order of name, takes the lowest
@@ -64,7 +57,7 @@ class ExclusionCalculator {
   /// @throws Error for a name given twice, a range that ends before it starts, or an IPv6 range or exclusion that
   /// would start or end among the IPv4-mapped addresses.
   Result<IpAllocation<Family>> allocate(std::span<const ClusterBlocks<Family>> existing, bool relocate = false) const {
-    auto result = detail::Allotment<Family>(blocks_, wide_, quota_, existing).run(relocate);
+    auto result = detail::Allotment<Family>(blocks_, quota_, existing).run(relocate);
     if constexpr (!std::same_as<Family, Ipv4>) {
       const Range mapped{{detail::ipv4_mapped}, {detail::ipv4_mapped + UINT32_MAX}};
       if (!result || blocks_.is_ipv4() || !blocks_.range().intersects(mapped)) return result;
@@ -137,7 +130,6 @@ class ExclusionCalculator {
 
   detail::Blocks<Family> blocks_;
   std::optional<std::int64_t> quota_;
-  std::vector<Range> wide_;  // The exclusions that are a block long or more.
 };
 
 }  // namespace gpualloc

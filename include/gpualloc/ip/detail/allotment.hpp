@@ -43,10 +43,9 @@ class Allotment {
  public:
   using Range = IpRange<Family>;
 
-  /// `wide` holds the exclusions that are a block long or more: only those can cover one.
-  Allotment(const Blocks<Family>& blocks, std::span<const Range> wide, std::optional<std::int64_t> quota,
+  Allotment(const Blocks<Family>& blocks, std::optional<std::int64_t> quota,
             std::span<const ClusterBlocks<Family>> clusters) noexcept
-      : blocks_(blocks), grid_(blocks.grid()), wide_(wide), quota_(quota.value_or(countless)), clusters_(clusters) {}
+      : blocks_(blocks), grid_(blocks.grid()), quota_(quota.value_or(countless)), clusters_(clusters) {}
 
   Result<IpAllocation<Family>> run(bool relocate) && {
     order_by_name();
@@ -120,8 +119,8 @@ class Allotment {
 
   /// Walks all holdings and exclusions by address: counts live blocks, lists what is taken, and looks for an overlap.
   std::optional<Refusal> reserve() {
-    taken_.reserve(held_.size() + wide_.size());
-    std::span<const Range> ahead = wide_;
+    std::span<const Range> ahead = blocks_.excluded().ranges();
+    taken_.reserve(held_.size() + ahead.size());
     const auto pass_exclusion = [&] {
       if (const auto dead = grid_.inside(ahead.front())) take(*dead);
       ahead = ahead.subspan(1);
@@ -147,7 +146,7 @@ class Allotment {
     for (; !taken_.empty() && range.first.value < taken_.back().first.value; taken_.pop_back()) {
       range.last.value = std::max(range.last.value, taken_.back().last.value);
     }
-    taken_.push_back(range);
+    append_joined(taken_, range);
   }
 
   [[nodiscard]] Refusal overlap(std::uint32_t one, std::uint32_t other) const {
@@ -172,15 +171,12 @@ class Allotment {
       // Dead blocks alone are dropped. Ranges off the grid may still have pods in them.
       if (empty_handed && std::all_of(kept, end, [&](const Range& range) { return grid_.aligns(range); })) kept = end;
       std::int64_t wanted = claim.frozen ? 0 : quota_ == countless ? countless : quota_ - claim.live;
-      bool granted = false;
-      while (wanted > 0) {
-        const auto run = free.take(wanted);
-        if (!run) break;
-        for (; kept != end && kept->first.value < run->first.value; ++kept) append_joined(out, *kept, begin);
-        append_joined(out, *run, begin);
-        granted = true;
+      if (empty_handed && free.empty()) return exhausted(clusters_[at].name);
+      while (wanted > 0 && !free.empty()) {
+        const Range run = free.take(wanted);
+        for (; kept != end && kept->first.value < run.first.value; ++kept) append_joined(out, *kept, begin);
+        append_joined(out, run, begin);
       }
-      if (empty_handed && !granted) return exhausted(clusters_[at].name);
       for (; kept != end; ++kept) append_joined(out, *kept, begin);
       result.parts_[at] = {static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(out.size() - begin)};
     }
@@ -195,7 +191,6 @@ class Allotment {
 
   const Blocks<Family>& blocks_;
   Grid<Family> grid_;
-  std::span<const Range> wide_;
   std::int64_t quota_;
   std::span<const ClusterBlocks<Family>> clusters_;
   std::size_t targets_ = 0;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <gpualloc/ip/detail/grid.hpp>
-#include <optional>
 #include <span>
 
 namespace gpualloc::detail {
@@ -20,10 +19,11 @@ class FreeBlocks {
     find_gap(grid.extent().first);
   }
 
-  /// The next run of up to `wanted` blocks, which it lowers by their number. Empty if none are left.
+  [[nodiscard]] bool empty() const noexcept { return left_ == 0; }
+
+  /// The next run of up to `wanted` blocks, which it lowers by their number. Requires that some are left.
   /// A `countless` wish is never met.
-  std::optional<Range> take(std::int64_t& wanted) noexcept {
-    if (left_ == 0) return std::nullopt;
+  Range take(std::int64_t& wanted) noexcept {
     if (wanted < left_) {
       const Range run = grid_.run(gap_.first, wanted);
       gap_.first.value = run.last.value + 1;
@@ -31,7 +31,7 @@ class FreeBlocks {
       wanted = 0;
       return run;
     }
-    const Range run = grid_.over(gap_).extent();
+    const Range run = left_ == countless ? grid_.over(gap_).extent() : grid_.run(gap_.first, left_);
     if (wanted != countless) wanted -= left_;
     left_ = 0;
     if (run.last != grid_.extent().last) find_gap({run.last.value + 1});

@@ -66,8 +66,9 @@ class Grid {
     return Range{block_at(cut.first).first, block_at(cut.last).last};
   }
 
-  /// The blocks that lie wholly in `range`.
-  [[nodiscard]] std::optional<Range> inside(const Range& range) const noexcept {
+  /// The blocks that lie wholly in `range`. Inlined, since an optional that is returned through memory stalls the
+  /// processor when it is read back.
+  [[nodiscard, gnu::always_inline]] std::optional<Range> inside(const Range& range) const noexcept {
     if (!extent_.intersects(range)) return std::nullopt;
     Range cut = clipped(range);
     if (!holds_a_block(cut)) return std::nullopt;
