@@ -1,0 +1,178 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <gpualloc/devices/node_state.hpp>
+#include <gpualloc/devices/workload.hpp>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace gpualloc::detail {
+
+/// Judges nodes for one workload, one after another. After `fits`, the picks or the misses are those of that node.
+class Judge {
+ public:
+  /// `headroom_of(word)` is what is left of the namespace's quota. The workload and `scratch` must outlive the judge.
+  template <class HeadroomOf>
+  Judge(const Workload& workload, Scratch& scratch, HeadroomOf headroom_of) : workload_(&workload), scratch_(&scratch) {
+    if (!workload.preferences.weights.valid()) throw Error({"workload", "weights"}, "are negative or all 0");
+    require_amount(workload.host.cpu, {"workload", "cpu"});
+    require_amount(workload.host.memory, {"workload", "memory"});
+    scratch.asks.clear();
+    scratch.ranker = {};
+    for (const Ask& ask : workload.asks()) {
+      scratch.asks.push_back({headroom_of(ask.policy.word())});
+      under_quota_ = under_quota_ || scratch.asks.back().headroom.limited();
+      adds_to_score_ = adds_to_score_ || matcher_of(ask.policy).adds_to_score();
+    }
+  }
+
+  [[nodiscard]] const Workload& workload() const noexcept { return *workload_; }
+  [[nodiscard]] Scratch& scratch() const noexcept { return *scratch_; }
+  [[nodiscard]] bool under_quota() const noexcept { return under_quota_; }
+  [[nodiscard]] bool adds_to_score() const noexcept { return adds_to_score_; }
+
+  /// There is no backtracking: the first request that fails makes the node unfit.
+  [[nodiscard]] bool fits(const NodeState& node) const {
+    Scratch& work = *scratch_;
+    work.picks.clear();
+    work.misses.clear();
+    const std::vector<Ask>& asks = workload_->asks();
+    if (workload_->check_host && !host_fits(node)) return false;
+    if (asks.empty()) return true;
+    if (node.devices().empty()) return refuse({Misfit::unregistered});
+    begin(node);
+    bool fresh_order = true;
+    for (std::size_t first = 0, last = 0; first < asks.size(); first = last) {
+      while (last < asks.size() && asks[last].container == asks[first].container && asks[last].role == asks[first].role)
+        ++last;
+      if (fresh_order) reverse_register_order(node);
+      fresh_order = asks[first].role != Role::app;
+      const std::size_t picked_before = work.picks.size();
+      for (std::size_t ask = first; ask < last; ++ask) {
+        work.misses.clear();
+        if (!matcher_of(asks[ask].policy).match(job(node, ask), work)) return false;
+      }
+      if (last < asks.size()) carry_on(node, std::span(asks).subspan(first, last - first), picked_before);
+    }
+    return work.picks.size() <= most_grants ||
+           refuse({Misfit::too_few_devices, std::ssize(work.picks), static_cast<std::int64_t>(most_grants)});
+  }
+
+  /// HAMi's score of a node that fits: its load before the pod, and the terms of the vendors that it gets devices of.
+  [[nodiscard]] float score(const NodeState& node) const {
+    const std::vector<Ask>& asks = workload_->asks();
+    if (asks.empty()) return 0;
+    float sum = node.score();
+    for (const Bank& bank : adds_to_score_ ? NodeAccess::banks(node) : std::span<const Bank>()) {
+      std::vector<Pick> own;
+      for (const Pick& pick : scratch_->picks) {
+        if (pick.position >= bank.first && pick.position < bank.last) own.push_back(pick);
+      }
+      if (own.empty()) continue;
+      const auto devices = node.devices().subspan(bank.first, std::size_t{bank.last} - bank.first);
+      sum += matcher_of(asks[own.front().ask].policy)
+                 .score({node.devices(), devices, own, workload_->preferences.spread_nodes});
+    }
+    return sum;
+  }
+
+  /// What request number `ask` needs of a node with these kinds of device.
+  [[nodiscard]] Need need(std::size_t ask, std::span<const DeviceState> kinds) const {
+    return matcher_of(workload_->asks()[ask].policy).need(job(ask, 0, 0), *scratch_, kinds);
+  }
+
+ private:
+  [[nodiscard]] bool refuse(const Shortfall& why) const {
+    scratch_->misses.push_back({.wanted = why.wanted, .free = why.free, .misfit = why.misfit});
+    scratch_->out_of = 0;
+    return false;
+  }
+
+  [[nodiscard]] bool host_fits(const NodeState& node) const {
+    const HostAmounts& wanted = workload_->host;
+    const HostAmounts& free = node.host_free();
+    if (wanted.cpu > 0 && wanted.cpu > free.cpu) return refuse({Misfit::host_cpu, wanted.cpu, free.cpu});
+    return wanted.memory == 0 || wanted.memory <= free.memory ||
+           refuse({Misfit::host_memory, wanted.memory, free.memory});
+  }
+
+  void begin(const NodeState& node) const {
+    Scratch& work = *scratch_;
+    const std::size_t size = node.devices().size();
+    work.before = work.devices = node.devices();
+    if (work.order.size() < size) {
+      work.order.resize(size);
+      work.keys.resize(2 * size);
+    }
+    if (under_quota_) work.use.assign(size, {});
+  }
+
+  void reverse_register_order(const NodeState& node) const noexcept {
+    for (const Bank& bank : NodeAccess::banks(node)) {
+      for (Position at = bank.first; at < bank.last; ++at) {
+        scratch_->order[at] = static_cast<Position>(bank.first + bank.last - 1 - at);
+      }
+    }
+  }
+
+  [[nodiscard]] Job job(std::size_t ask, Position first, Position last) const noexcept {
+    const Ask& one = workload_->asks()[ask];
+    return {&one.request,  &workload_->preferences,         first,   last,
+            one.container, static_cast<std::uint16_t>(ask), one.role};
+  }
+  [[nodiscard]] Job job(const NodeState& node, std::size_t ask) const noexcept {
+    for (const Bank& bank : NodeAccess::banks(node)) {
+      if (bank.vendor == workload_->asks()[ask].policy.word()) return job(ask, bank.first, bank.last);
+    }
+    return job(ask, 0, 0);
+  }
+
+  /// Prepares for the next container, once the picks from `picked_before` on have served `served`.
+  void carry_on(const NodeState& node, std::span<const Ask> served, std::size_t picked_before) const {
+    Scratch& work = *scratch_;
+    const Role role = served.front().role;
+    for (const Bank& bank : NodeAccess::banks(node)) {  // HAMi sorts every vendor's devices for every container.
+      if (std::none_of(served.begin(), served.end(),
+                       [&](const Ask& ask) { return ask.policy.word() == bank.vendor; })) {
+        sort_by_preference(work, bank.first, bank.last, workload_->preferences,
+                           [](const DeviceState&) { return Amounts{}; });
+      }
+    }
+    if (role != Role::init && work.devices.data() == work.before.data()) {
+      work.changed.assign(work.before.begin(), work.before.end());
+      work.devices = work.changed;
+    }
+    Amounts run;
+    for (std::size_t at = picked_before; at < work.picks.size(); ++at) {
+      const Pick& pick = work.picks[at];
+      if (role != Role::init)
+        occupy(work.changed[pick.position], pick.share.amounts(), pick.share.parts, pick.share.marks);
+      run += pick.share.amounts();
+      if (under_quota_ && (at + 1 == work.picks.size() || work.picks[at + 1].position != pick.position)) {
+        work.use[pick.position].add(role, std::exchange(run, {}));
+      }
+    }
+  }
+
+  const Workload* workload_;
+  Scratch* scratch_;
+  bool under_quota_ = false;
+  bool adds_to_score_ = false;
+};
+
+/// Picks as grants, by container. Once its pod is placed, a grant takes one slot.
+inline std::vector<Grant> grants_of(const NodeSpec& node, std::span<const Pick> picks) {
+  std::vector<Grant> grants;
+  grants.reserve(picks.size());
+  for (const Pick& pick : picks) {
+    const Device& device = node.devices[pick.position];
+    const auto after = std::find_if(grants.rbegin(), grants.rend(),
+                                    [&](const Grant& made) { return made.container <= pick.container; });
+    grants.insert(after.base(), {device.vendor, device.id, pick.share, pick.container, pick.role})->share.slots = 1;
+  }
+  return grants;
+}
+
+}  // namespace gpualloc::detail
