@@ -1,0 +1,202 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <gpualloc/placement/detail/outlook.hpp>
+#include <gpualloc/placement/strategy.hpp>
+#include <span>
+#include <vector>
+
+namespace gpualloc::strategy {
+
+/// Packs by what past arrivals say of future ones. It takes the placement that least raises a node's expected *waste*,
+/// in thousandths of a device:
+///
+/// - the part of each device's leftover that no later pod will fill;
+/// - the free share that is stranded because the node is short of CPU or memory for it;
+/// - less a reserve for each shape of several devices that the node still has room for, by how scarce that room is;
+///
+/// and it charges a price for a model that pods with model selectors are running short of.
+/// A node is taken to have devices of one kind.
+class Adaptive {
+ public:
+  static constexpr bool local = true;
+
+  [[nodiscard]] double score(const NodeState& node, const Workload& workload, std::span<const Pick> picks) const {
+    if (node.devices().empty()) return 0;
+    const detail::Outlook& outlook = outlook_of(node);
+    detail::FreeShares shares = detail::free_shares(node);
+    const auto before = detail::Room::of(outlook, shares);
+    detail::take_shares(shares, node, picks);
+    const auto after = detail::Room::of(outlook, shares);
+    const std::uint32_t model = node.devices().front().model_key;
+    const double price = model < scarcity_.prices.size() ? scarcity_.prices[model] : 0;
+    return waste(outlook, before, node.host_free()) - waste(outlook, after, host_after(node, workload)) -
+           (price * (before.free - after.free));
+  }
+
+  void rank(const NodeState& node, const Workload& workload, std::span<const Pick> candidates,
+            std::span<double> ranks) const {
+    const auto as_first = [&](const Pick& one) {
+      return detail::same_use(node.devices()[one.position], node.devices()[candidates[0].position]);
+    };
+    if (std::all_of(candidates.begin(), candidates.end(), as_first)) return;
+    const detail::Outlook& outlook = outlook_of(node);
+    const detail::FreeShares shares = detail::free_shares(node);
+    const auto before = detail::Room::of(outlook, shares);
+    for (std::size_t at = 0; at < candidates.size(); ++at) {
+      const DeviceState& device = node.devices()[candidates[at].position];
+      if (at > 0 && detail::same_use(device, node.devices()[candidates[at - 1].position])) {
+        ranks[at] = ranks[at - 1];
+        continue;
+      }
+      detail::Room after = before;
+      after.add(outlook, shares[candidates[at].position], -1);
+      after.add(outlook, detail::free_share(device, candidates[at].share.amounts()));
+      ranks[at] = -waste(outlook, after, host_after(node, workload));
+    }
+  }
+
+  /// Every change makes the fleet score its nodes again, so scarcity is taken up only once it has moved enough.
+  bool observe(const Workload& workload, Nodes nodes) {
+    const bool grown = mix_.add(detail::Mix::shape_of(workload, true));
+    if (grown) {
+      shapes_ = mix_.shapes();
+      outlooks_.clear();
+    } else if (++unchecked_ < 16 + (nodes.size() / 32)) {
+      return false;
+    }
+    unchecked_ = 0;
+    Scarcity now = scarcity_of(nodes);
+    if (!grown && !differ(now.reserves, scarcity_.reserves, KNOB(dres, 30), true) &&
+        !differ(now.prices, scarcity_.prices, KNOB(dprice, 0.02), false))
+      return false;
+    scarcity_ = std::move(now);
+    return true;
+  }
+
+ private:
+  struct Scarcity {
+    std::vector<double> reserves;  // By shape.
+    std::vector<double> prices;    // By model key, for each thousandth taken.
+  };
+
+  /// The usable share of all the devices of one model.
+  struct Supply {
+    const DeviceState* like = nullptr;
+    double usable = 0;
+  };
+
+  static HostAmounts host_after(const NodeState& node, const Workload& workload) noexcept {
+    return {node.host_free().cpu - workload.host.cpu, node.host_free().memory - workload.host.memory};
+  }
+
+  [[nodiscard]] const detail::Outlook& outlook_of(const NodeState& node) const {
+    return outlooks_.get(node.devices().front(),
+                         [&](const DeviceState& like) { return detail::Outlook(shapes_, like); });
+  }
+
+  [[nodiscard]] double waste(const detail::Outlook& outlook, const detail::Room& room,
+                             const HostAmounts& host) const noexcept {
+    const double usable = room.usable();
+    // It nears 1 as the host's amount falls short of what pods that fill the usable share would ask for.
+    const auto short_of = [&](std::int64_t amount, double per_share) {
+      const double wanted = usable * per_share;
+      return wanted > 1e-9
+                 ? std::exp(-KNOB(steep, 2.8) * static_cast<double>(std::max<std::int64_t>(amount, 0)) / wanted)
+                 : 0;
+    };
+    double sum = room.loss + (usable * ((KNOB(cpu, 0.75) * short_of(host.cpu, outlook.cpu_per_share)) +
+                                        (KNOB(mem, 0.6) * short_of(host.memory, outlook.memory_per_share))));
+    for (const detail::Outlook::Large& shape : outlook.large) {
+      if (shape.count > room.idle) break;
+      if (room.holds(shape, host)) sum -= scarcity_.reserves[shape.shape];
+    }
+    return sum;
+  }
+
+  [[nodiscard]] Scarcity scarcity_of(Nodes nodes) const {
+    std::vector<Supply> supplies;
+    std::vector<double> room_for(shapes_.size());
+    double free = 0;
+    for (const NodeState* node : nodes) {
+      if (node->devices().empty()) continue;
+      const detail::Outlook& outlook = outlook_of(*node);
+      const auto room = detail::Room::of(outlook, detail::free_shares(*node));
+      const DeviceState& like = node->devices().front();
+      if (like.model_key >= supplies.size()) supplies.resize(like.model_key + 1);
+      supplies[like.model_key] = {&like, supplies[like.model_key].usable + room.usable()};
+      free += room.free;
+      for (const detail::Outlook::Large& shape : outlook.large) {
+        if (shape.count > room.idle) break;
+        if (room.holds(shape, node->host_free()))
+          room_for[shape.shape] += static_cast<double>(room.idle) * detail::whole_share;
+      }
+    }
+
+    const std::vector<double> demand = demand_by_shape(supplies);
+    Scarcity scarcity{std::vector<double>(shapes_.size()), prices_of(supplies, demand)};
+    for (std::size_t at = 0; at < shapes_.size(); ++at) {
+      if (!shapes_[at].ask || shapes_[at].ask->request.count < 2) continue;
+      const double pressure = room_for[at] > 0 ? std::min(1.0, demand[at] * free / room_for[at]) : 1;
+      scarcity.reserves[at] =
+          KNOB(reserve, 20) * static_cast<double>(shapes_[at].ask->request.count) * std::sqrt(pressure);
+    }
+    return scarcity;
+  }
+
+  /// Each shape's fraction of all the share that has been asked for.
+  [[nodiscard]] std::vector<double> demand_by_shape(const std::vector<Supply>& supplies) const {
+    std::vector<double> demand(shapes_.size());
+    double total = 0;
+    for (std::size_t at = 0; at < shapes_.size(); ++at) {
+      const auto& [host, ask, weight] = shapes_[at];
+      for (const Supply& supply : supplies) {
+        const int share =
+            ask && supply.like != nullptr ? detail::share_wanted(*ask, *supply.like) : detail::whole_share + 1;
+        if (share > detail::whole_share) continue;
+        total += demand[at] = weight * share * static_cast<double>(ask->request.count);
+        break;
+      }
+    }
+    for (double& part : demand) part /= std::max(total, 1.0);
+    return demand;
+  }
+
+  /// A shape that only some models serve presses on each of them by its demand over their part of the supply.
+  [[nodiscard]] std::vector<double> prices_of(const std::vector<Supply>& supplies,
+                                              const std::vector<double>& demand) const {
+    std::vector<double> pressure(supplies.size());
+    double all = 0;
+    for (const Supply& supply : supplies) all += supply.usable;
+    for (std::size_t at = 0; at < shapes_.size(); ++at) {
+      const std::optional<Ask>& ask = shapes_[at].ask;
+      if (!ask || ask->request.models.empty()) continue;
+      std::vector<std::size_t> serving;
+      double theirs = 0;
+      for (std::size_t model = 0; model < supplies.size(); ++model) {
+        if (supplies[model].like == nullptr || detail::share_wanted(*ask, *supplies[model].like) > detail::whole_share)
+          continue;
+        serving.push_back(model);
+        theirs += supplies[model].usable;
+      }
+      for (const std::size_t model : serving) pressure[model] += demand[at] * all / std::max(theirs, 1.0);
+    }
+    for (double& price : pressure) price = KNOB(price, 0.5) * std::min(2.0, price);
+    return pressure;
+  }
+
+  static bool differ(const std::vector<double>& a, const std::vector<double>& b, double margin, bool) noexcept {
+    return !std::ranges::equal(a, b, [&](double x, double y) { return std::abs(x - y) <= margin; });
+  }
+
+  detail::Mix mix_;
+  std::vector<detail::Mix::Shape> shapes_;  // The mix as of the last refresh.
+  mutable detail::ByKind<detail::Outlook> outlooks_;
+  Scarcity scarcity_;
+  std::size_t unchecked_ = 0;
+};
+static_assert(Strategy<Adaptive>);
+
+}  // namespace gpualloc::strategy

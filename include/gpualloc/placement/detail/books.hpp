@@ -1,0 +1,232 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <gpualloc/placement/detail/node_index.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace gpualloc::detail {
+
+/// A fleet's bookkeeping: the nodes, what is charged to each device and namespace, and the index that follows both.
+/// Holdings name nodes and devices by text, so they may arrive before the node does and outlast it.
+class Books {
+ public:
+  template <class Value>
+  using ByText = std::unordered_map<std::string, Value, TextHash, std::equal_to<>>;
+
+  /// The listed nodes, by name. A node's *rank* is its place here.
+  [[nodiscard]] std::span<NodeState* const> listed() const noexcept { return listed_; }
+
+  /// Null if the node is not listed.
+  [[nodiscard]] const FleetNode* find(std::string_view name) const {
+    const auto at = nodes_.find(name);
+    return at == nodes_.end() || !at->second.listed ? nullptr : &at->second;
+  }
+  [[nodiscard]] const ByText<FleetNode>& nodes() const noexcept { return nodes_; }
+
+  /// Makes `FleetNode::rank`, `changed_at` and the index good. Searches call it first.
+  NodeIndex& ranked() {
+    if (!ranks_good_) {
+      for (std::uint32_t rank = 0; rank < listed_.size(); ++rank) static_cast<FleetNode*>(listed_[rank])->rank = rank;
+      changed_at_.assign(listed_.size(), ++changes_);
+      ranks_good_ = true;
+    }
+    return index_;
+  }
+
+  /// By rank: the value of `changes()` when each node last changed.
+  [[nodiscard]] std::span<const std::uint64_t> changed_at() const noexcept { return changed_at_; }
+  [[nodiscard]] std::uint64_t changes() const noexcept { return changes_; }
+
+  /// By rank: a number below `listed().size()` that nodes share if they differ only in their names and ids.
+  std::span<const std::uint32_t> twins() {
+    if (!twins_.empty()) return twins_;
+    std::vector<std::uint32_t> firsts;
+    for (std::uint32_t rank = 0; rank < listed_.size(); ++rank) {
+      const auto is_twin = [&](std::uint32_t other) { return alike(*listed_[rank], *listed_[other]); };
+      const auto first = std::find_if(firsts.begin(), firsts.end(), is_twin);
+      twins_.push_back(first == firsts.end() ? rank : *first);
+      if (first == firsts.end() && firsts.size() < 256) firsts.push_back(rank);
+    }
+    return twins_;
+  }
+
+  void set_node(NodeSpec spec) {
+    if (spec.name.empty()) throw Error({"node", "name"}, "\"\" is not a name");
+    NodeState fresh(std::move(spec));
+    FleetNode& node = open(fresh.name());
+    if (node.listed && *NodeAccess::spec(node) == *NodeAccess::spec(fresh)) return;
+    for (DeviceState& state : NodeAccess::states(fresh)) {
+      state.model_key = models_
+                            .try_emplace(concat(state.device->vendor, '\0', state.device->model),
+                                         static_cast<std::uint32_t>(models_.size() + 1))
+                            .first->second;
+    }
+    if (!node.listed) {
+      forget_ranks();
+      listed_.insert(place_of(node.name()), &node);
+      node.listed = true;
+    }
+    index_.forget_ids();
+    twins_.clear();
+    index_.take_out(node);
+    replace(node, std::move(fresh));
+    index_.put_in(node, true);
+    touch(node);
+  }
+
+  bool remove_node(std::string_view name) {
+    const auto at = nodes_.find(name);
+    if (at == nodes_.end() || !at->second.listed) return false;
+    FleetNode& node = at->second;
+    forget_ranks();
+    listed_.erase(place_of(node.name()));
+    node.listed = false;
+    replace(node, NodeState({.name = node.name()}));
+    if (node.holdings.empty()) nodes_.erase(at);
+    return true;
+  }
+
+  void set_quota(std::string_view ns, std::string_view vendor, const Quota& quota) {
+    const auto tenant = tenants_.try_emplace(std::string(ns)).first;
+    tenant->second.account(vendor).quota = quota;
+    tidy(tenant);
+  }
+
+  /// The namespace's account with one vendor, or null if it has neither use nor limits.
+  [[nodiscard]] const Tenant::Account* account(std::string_view ns, std::string_view vendor) const {
+    const auto tenant = tenants_.find(ns);
+    if (tenant == tenants_.end()) return nullptr;
+    const auto& accounts = tenant->second.accounts;
+    const auto at =
+        std::find_if(accounts.begin(), accounts.end(), [&](const auto& one) { return one.vendor == vendor; });
+    return at == accounts.end() ? nullptr : &*at;
+  }
+
+  /// Takes in a new holding, not yet charged. `node` saves looking it up.
+  void enter(FleetHolding& holding, FleetNode* node = nullptr) {
+    Booking& booking = holding.second.value;
+    booking.node = node != nullptr ? node : &open(booking.allocation.node);
+    booking.node->holdings.push_back(&holding);
+    booking.charges = charges_of(booking.allocation.grants);
+    NodeAccess::locate(*booking.node, booking.allocation, booking.charges);
+    if (booking.charges.empty()) return;
+    auto tenant = tenants_.find(holding.first.ns());
+    if (tenant == tenants_.end()) tenant = tenants_.try_emplace(std::string(holding.first.ns())).first;
+    booking.tenant = &tenant->second;
+    ++booking.tenant->bookings;
+  }
+
+  /// Starts or stops counting a holding.
+  void set_charged(Booking& booking, bool charged) {
+    if (booking.charged == charged) return;
+    booking.charged = charged;
+    for (const Charge& one : booking.charges) {
+      Amounts& used = booking.tenant->account(booking.allocation.grants[one.grant].vendor).used;
+      used = charged ? used + one.amounts : used - one.amounts;
+    }
+    FleetNode& node = *booking.node;
+    const bool indexed = node.listed && (!booking.charges.empty() || !booking.allocation.unreadable.empty());
+    if (indexed) index_.take_out(node);
+    if (charged) {
+      booking.additive = NodeAccess::charge(node, booking.allocation, booking.charges);
+    } else if (booking.additive) {
+      NodeAccess::refund(node, booking.allocation, booking.charges);
+    } else {
+      recount(node);
+    }
+    if (indexed) index_.put_in(node);
+    touch(node);
+  }
+
+  /// Lets go of a holding that is about to end.
+  void leave(FleetHolding& holding) {
+    Booking& booking = holding.second.value;
+    set_charged(booking, false);
+    std::vector<FleetHolding*>& others = booking.node->holdings;
+    *std::find(others.begin(), others.end(), &holding) = others.back();
+    others.pop_back();
+    if (!booking.node->listed && others.empty()) nodes_.erase(nodes_.find(booking.allocation.node));
+    if (booking.tenant != nullptr && --booking.tenant->bookings == 0) tidy(tenants_.find(holding.first.ns()));
+  }
+
+  /// A copy of the node as it would be without what `owner` holds.
+  [[nodiscard]] static NodeState without(const FleetNode& node, const Owner& owner) {
+    NodeState state = static_cast<const NodeState&>(node);
+    NodeAccess::clear(state);
+    for (const FleetHolding* holding : node.holdings) {
+      const Booking& booking = holding->second.value;
+      if (booking.charged && !holding->first.is(owner)) NodeAccess::charge(state, booking.allocation, booking.charges);
+    }
+    return state;
+  }
+
+ private:
+  FleetNode& open(const std::string& name) {
+    const auto at = nodes_.find(name);
+    return at != nodes_.end() ? at->second : nodes_.try_emplace(name, NodeSpec{.name = name}).first->second;
+  }
+
+  [[nodiscard]] std::vector<NodeState*>::const_iterator place_of(std::string_view name) const {
+    return std::partition_point(listed_.begin(), listed_.end(),
+                                [&](const NodeState* node) { return node->name() < name; });
+  }
+
+  static bool alike(const NodeState& a, const NodeState& b) {
+    const auto same = [](const DeviceState& x, const DeviceState& y) {
+      if (x.model_key != y.model_key || x.total != y.total) return false;
+      Device renamed = *x.device;
+      renamed.id = y.device->id;
+      return renamed == *y.device;
+    };
+    return a.host() == b.host() && std::ranges::equal(a.devices(), b.devices(), same);
+  }
+
+  void forget_ranks() {
+    twins_.clear();
+    if (std::exchange(ranks_good_, false)) index_.drop();
+  }
+  void touch(const FleetNode& node) noexcept {
+    if (ranks_good_ && node.listed) changed_at_[node.rank] = ++changes_;
+  }
+
+  static void replace(FleetNode& node, NodeState fresh) {
+    static_cast<NodeState&>(node) = std::move(fresh);
+    for (FleetHolding* holding : node.holdings) {
+      NodeAccess::locate(node, holding->second.value.allocation, holding->second.value.charges);
+    }
+    recount(node);
+  }
+
+  static void recount(FleetNode& node) {
+    NodeAccess::clear(node);
+    for (FleetHolding* holding : node.holdings) {
+      Booking& booking = holding->second.value;
+      if (booking.charged) booking.additive = NodeAccess::charge(node, booking.allocation, booking.charges);
+    }
+  }
+
+  void tidy(ByText<Tenant>::iterator tenant) {
+    const auto unlimited = [](const Tenant::Account& one) { return one.quota == Quota{}; };
+    const auto& accounts = tenant->second.accounts;
+    if (tenant->second.bookings == 0 && std::all_of(accounts.begin(), accounts.end(), unlimited))
+      tenants_.erase(tenant);
+  }
+
+  ByText<FleetNode> nodes_;
+  std::vector<NodeState*> listed_;  // Each is a FleetNode.
+  ByText<Tenant> tenants_;
+  ByText<std::uint32_t> models_;
+  NodeIndex index_;
+  std::vector<std::uint64_t> changed_at_;
+  std::vector<std::uint32_t> twins_;  // Made when first used.
+  std::uint64_t changes_ = 0;
+  bool ranks_good_ = false;
+};
+
+}  // namespace gpualloc::detail

@@ -1,0 +1,146 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <gpualloc/placement/detail/fleet_node.hpp>
+#include <gpualloc/placement/detail/sorted_blocks.hpp>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace gpualloc::detail {
+
+/// The nodes whose devices of one vendor are of the same kinds: model, mode and totals.
+struct NodeClass {
+  std::string vendor;
+  std::vector<DeviceState> kinds;        // One idle device of each.
+  std::shared_ptr<const NodeSpec> spec;  // Keeps their descriptions alive.
+  LaneScale scale;
+  std::array<SortedBlocks, 2> orders{};  // For binpack and for spread.
+};
+
+/// The listed nodes, class by class, in the order in which HAMi's node policies prefer them. It only prunes.
+/// A key is the bits of a node's score, best lowest, above its rank by name. Each order is built when it is first
+/// used, and a new or removed node, which shifts the ranks, drops both.
+class NodeIndex {
+ public:
+  using Key = SortedBlocks::Key;
+
+  static std::uint32_t rank_of(Key key) noexcept { return static_cast<std::uint32_t>(key); }
+
+  [[nodiscard]] std::span<const std::unique_ptr<NodeClass>> classes() const noexcept { return classes_; }
+
+  void drop() {
+    built_ = {};
+    classes_.clear();
+    by_signature_.clear();
+    forget_ids();
+  }
+  void forget_ids() {
+    if (!by_id_.empty()) by_id_ = {};
+  }
+
+  void build(std::span<NodeState* const> nodes, bool spread) {
+    if (built_[spread ? 1 : 0]) return;
+    const bool first = !any_built();
+    for (NodeState* state : nodes) {
+      auto& node = static_cast<FleetNode&>(*state);
+      if (first) classify(node);
+      file(node, {!spread, spread});
+    }
+    built_[spread ? 1 : 0] = true;
+  }
+
+  /// Around every change of a listed node. With `new_devices`, its class may have changed too.
+  void take_out(FleetNode& node) {
+    for (std::size_t order = 0; order < 2; ++order) {
+      if (!built_[order]) continue;
+      for (NodeClass* own : node.classes) own->orders[order].erase(key_of(node, order));
+    }
+  }
+  void put_in(FleetNode& node, bool new_devices = false) {
+    if (!any_built()) return;
+    if (new_devices) classify(node);
+    file(node, built_);
+  }
+
+  /// The ranks of the nodes that may have a device with one of these ids, ascending.
+  std::vector<std::uint32_t> nodes_with(std::span<NodeState* const> nodes, const std::vector<std::string>& ids) {
+    for (std::uint32_t rank = by_id_.empty() ? 0 : UINT32_MAX; rank < nodes.size(); ++rank) {
+      for (const DeviceState& state : nodes[rank]->devices()) by_id_.emplace(TextHash{}(state.device->id), rank);
+    }
+    std::vector<std::uint32_t> ranks;
+    for (const std::string& id : ids) {
+      for (auto [at, last] = by_id_.equal_range(TextHash{}(id)); at != last; ++at) ranks.push_back(at->second);
+    }
+    std::sort(ranks.begin(), ranks.end());
+    ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+    return ranks;
+  }
+
+ private:
+  [[nodiscard]] bool any_built() const noexcept { return built_[0] || built_[1]; }
+
+  static Key key_of(const FleetNode& node, std::size_t order) noexcept {
+    return (Key{order == 0 ? ~node.indexed_score : node.indexed_score} << 32U) | node.rank;
+  }
+  static std::span<const DeviceState> devices_of(const FleetNode& node, const Bank& bank) noexcept {
+    return node.devices().subspan(bank.first, std::size_t{bank.last} - bank.first);
+  }
+
+  static void file(FleetNode& node, std::array<bool, 2> orders) {
+    node.indexed_score = std::bit_cast<std::uint32_t>(node.score());
+    const std::span<const Bank> banks = NodeAccess::banks(node);
+    for (std::size_t at = 0; at < banks.size(); ++at) {
+      NodeClass& own = *node.classes[at];
+      const Lanes lanes = own.scale.free(devices_of(node, banks[at]));
+      for (std::size_t order = 0; order < 2; ++order) {
+        if (orders[order]) own.orders[order].insert(key_of(node, order), lanes);
+      }
+    }
+  }
+
+  void classify(FleetNode& node) {
+    node.classes.clear();
+    for (const Bank& bank : NodeAccess::banks(node)) {
+      std::vector<DeviceState> kinds;
+      for (const DeviceState& state : devices_of(node, bank)) {
+        const auto alike = [&](const DeviceState& kind) {
+          return kind.model_key == state.model_key && kind.total == state.total &&
+                 kind.partitioned == state.partitioned && kind.device->mode == state.device->mode;
+        };
+        if (std::any_of(kinds.begin(), kinds.end(), alike)) continue;
+        kinds.push_back({.total = state.total,
+                         .device = state.device,
+                         .model_key = state.model_key,
+                         .partitioned = state.partitioned});
+      }
+      std::string signature = concat(bank.vendor.size(), ':', bank.vendor);
+      for (const DeviceState& kind : kinds) {
+        signature += concat(kind.model_key, ',', kind.total.slots, ',', kind.total.memory, ',', kind.total.cores,
+                            kind.partitioned ? 'p' : 'w', kind.device->mode.size(), ':', kind.device->mode);
+      }
+      NodeClass*& own = by_signature_[signature];
+      if (own == nullptr) {
+        const LaneScale scale(kinds);
+        own = classes_
+                  .emplace_back(std::make_unique<NodeClass>(
+                      NodeClass{bank.vendor, std::move(kinds), NodeAccess::spec(node), scale}))
+                  .get();
+      }
+      node.classes.push_back(own);
+    }
+  }
+
+  std::vector<std::unique_ptr<NodeClass>> classes_;
+  std::unordered_map<std::string, NodeClass*> by_signature_;
+  std::unordered_multimap<std::size_t, std::uint32_t> by_id_;  // A hash of each device's id. Built when first used.
+  std::array<bool, 2> built_{};
+};
+
+}  // namespace gpualloc::detail

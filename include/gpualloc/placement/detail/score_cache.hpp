@@ -1,0 +1,83 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <gpualloc/placement/detail/books.hpp>
+#include <gpualloc/placement/strategy.hpp>
+#include <limits>
+#include <optional>
+#include <vector>
+
+namespace gpualloc::detail {
+
+/// A local strategy's score of every node, for each of the workloads last seen. Real workloads repeat, and a placement
+/// changes one node, so a decision judges only the nodes that have changed since an equal workload last came.
+class ScoreCache {
+ public:
+  static constexpr double unfit = -std::numeric_limits<double>::infinity();
+
+  void clear() noexcept {
+    for (Entry& entry : entries_) entry.as_of = 0;
+  }
+
+  /// By rank. `score_of(rank)` judges one node.
+  template <class ScoreOf>
+  std::span<const double> scores(const Workload& workload, const Books& books, ScoreOf score_of) {
+    Entry& entry = entry_for(workload);
+    const std::span<const std::uint64_t> changed_at = books.changed_at();
+    const std::uint64_t as_of = std::exchange(entry.as_of, 0);  // It stays 0 if a strategy throws.
+    entry.scores.resize(changed_at.size());
+    for (std::size_t rank = 0; rank < changed_at.size(); ++rank) {
+      if (changed_at[rank] > as_of) entry.scores[rank] = score_of(rank);
+    }
+    entry.as_of = books.changes();
+    return entry.scores;
+  }
+
+ private:
+  static constexpr std::size_t most_entries = 512;
+
+  struct Entry {
+    Workload workload;
+    std::vector<double> scores{};
+    std::uint64_t as_of = 0;
+    std::uint64_t used_at = 0;
+  };
+
+  static std::uint64_t hash_of(const Workload& workload) noexcept {
+    std::uint64_t hash = 0;
+    const auto mix = [&](std::int64_t value) {
+      hash = (hash * 0x9E37'79B9'7F4A'7C15) + static_cast<std::uint64_t>(value);
+    };
+    mix(workload.host.cpu);
+    mix(workload.host.memory);
+    for (const Ask& ask : workload.asks()) {
+      for (const std::int64_t value : {ask.request.count, ask.request.memory, ask.request.percent, ask.request.cores})
+        mix(value);
+    }
+    return hash;
+  }
+
+  Entry& entry_for(const Workload& workload) {
+    const std::uint64_t hash = hash_of(workload);
+    std::size_t at = 0;
+    while (at < hashes_.size() && (hashes_[at] != hash || entries_[at].workload != workload)) ++at;
+    if (at == most_entries) {
+      const auto oldest = std::ranges::min_element(entries_, {}, &Entry::used_at);
+      at = static_cast<std::size_t>(oldest - entries_.begin());
+      *oldest = {workload, std::move(oldest->scores)};
+      hashes_[at] = hash;
+    } else if (at == hashes_.size()) {
+      entries_.push_back({workload});
+      hashes_.push_back(hash);
+    }
+    entries_[at].used_at = ++uses_;
+    return entries_[at];
+  }
+
+  std::vector<std::uint64_t> hashes_;
+  std::vector<Entry> entries_;
+  std::uint64_t uses_ = 0;
+};
+
+}  // namespace gpualloc::detail

@@ -1,0 +1,214 @@
+#pragma once
+
+#include <algorithm>
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+#include <gpualloc/core/result.hpp>
+#include <gpualloc/placement/detail/score_cache.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpualloc::detail {
+
+/// The search for one workload's node. It finds the node that judging every node would, and judges few.
+class Selection {
+ public:
+  /// `among` is the ranks of the candidates, ascending; null means every node.
+  Selection(Books& books, const Judge& judge, const AnyStrategy* strategy, const std::vector<std::uint32_t>* among)
+      : books_(&books), index_(&books.ranked()), judge_(&judge), strategy_(strategy), among_(among) {}
+
+  /// The best node, whose picks are then in the judge's scratch. Null if none fits.
+  FleetNode* run(ScoreCache& cache) {
+    const Workload& workload = judge_->workload();
+    const auto selects_ids = [](const Ask& ask) {
+      return ask.request.ids.allow && matcher_of(ask.policy).checks_ids();
+    };
+    const auto by_id = std::find_if(workload.asks().begin(), workload.asks().end(), selects_ids);
+    if (among_ != nullptr && among_->size() <= few_candidates) {
+      for (const std::uint32_t rank : *among_) consider(rank);
+    } else if (by_id != workload.asks().end()) {
+      for (const std::uint32_t rank : index_->nodes_with(books_->listed(), *by_id->request.ids.allow)) consider(rank);
+    } else if (strategy_ != nullptr && strategy_->local() && !judge_->under_quota()) {
+      reuse_scores(cache);
+    } else if (workload.asks().empty()) {
+      for (std::uint32_t rank = 0; rank < books_->listed().size() && (strategy_ != nullptr || !best_); ++rank)
+        consider(rank);
+    } else if (strategy_ != nullptr || judge_->adds_to_score()) {
+      judge_survivors();
+    } else {
+      take_first_fit();
+    }
+    if (!best_) return nullptr;
+    if (*best_ != last_judged_) std::ignore = assess(strategy_, *judge_, node(*best_));
+    return &node(*best_);
+  }
+
+  /// Why nothing was found, from what the index knows. `explain` has the reasons node by node.
+  [[nodiscard]] Refusal refusal(const Owner& owner) {
+    const std::string who = pod_label(owner);
+    const std::vector<Ask>& asks = judge_->workload().asks();
+    if (asks.empty()) return {Reason::no_fit, who + ": no node has room for it", judge_->workload().host.cpu};
+    std::ignore = walks();
+    if (over_quota_) {
+      return {Reason::no_fit,
+              concat(who, ": over the quota of its namespace: ", over_quota_->wanted, " wanted, ", over_quota_->free,
+                     " free"),
+              over_quota_->wanted, over_quota_->free};
+    }
+    const Request& request = asks.front().request;
+    const std::string_view word = asks.front().policy.word();
+    const std::int64_t free = most_free_memory(word);
+    const std::string memory = request.memory > 0
+                                   ? concat("memory ", request.memory)
+                                   : concat(request.percent > 0 ? request.percent : 100, "% of the memory");
+    return {Reason::no_fit,
+            concat(who, ": no node can give it ", counted(request.count, printable(word) + " device"), " with ", memory,
+                   " and ", counted(request.cores, "core"), asks.size() > 1 ? ", and the rest" : "",
+                   "; the most memory free on any one is ", free),
+            request.memory, free};
+  }
+
+ private:
+  static constexpr std::size_t few_candidates = 16;
+
+  /// A walk through the nodes of one class that may fit.
+  struct Walk {
+    const SortedBlocks* nodes;
+    Lanes need;
+    SortedBlocks::Cursor cursor{};
+  };
+  using Walks = boost::container::small_vector<Walk, 8>;
+
+  [[nodiscard]] FleetNode& node(std::size_t rank) const noexcept {
+    return static_cast<FleetNode&>(*books_->listed()[rank]);
+  }
+  [[nodiscard]] bool spread() const noexcept {
+    return strategy_ == nullptr && judge_->workload().preferences.spread_nodes;
+  }
+  [[nodiscard]] bool is_candidate(std::uint32_t rank) const {
+    return among_ == nullptr || std::binary_search(among_->begin(), among_->end(), rank);
+  }
+
+  void offer(std::uint32_t rank, double score) noexcept {
+    if (best_ && (score < best_score_ || (score == best_score_ && rank > *best_))) return;
+    best_ = rank;
+    best_score_ = score;
+  }
+
+  void consider(std::uint32_t rank) {
+    if (!is_candidate(rank)) return;
+    last_judged_ = rank;
+    if (const auto score = assess(strategy_, *judge_, node(rank))) offer(rank, spread() ? -*score : *score);
+  }
+
+  void reuse_scores(ScoreCache& cache) {
+    // Nodes that hold nothing and differ only in name score alike, so one is judged for all.
+    const auto blind_to_ids = [](const Ask& ask) { return ask.request.ids.empty() && matcher_of(ask.policy).prunes(); };
+    const bool share = std::ranges::all_of(judge_->workload().asks(), blind_to_ids);
+    const std::span<const std::uint32_t> twins = books_->twins();
+    boost::container::small_vector<std::pair<std::uint32_t, double>, 32> idle;
+    const std::span<const double> scores = cache.scores(judge_->workload(), *books_, [&](std::size_t rank) {
+      const auto judged = [&] { return strategy_->assess(*judge_, node(rank)).value_or(ScoreCache::unfit); };
+      if (!share || !node(rank).holdings.empty()) return judged();
+      for (const auto& [twin, score] : idle) {
+        if (twin == twins[rank]) return score;
+      }
+      return idle.size() < 256 ? idle.emplace_back(twins[rank], judged()).second : judged();
+    });
+    double best = ScoreCache::unfit;
+    for (std::uint32_t rank = 0; rank < scores.size(); ++rank) {
+      if (scores[rank] > best && is_candidate(rank)) offer(rank, best = scores[rank]);
+    }
+  }
+
+  /// One walk for each class of the first request's vendor that the model selectors and the quota leave.
+  Walks walks() {
+    index_->build(books_->listed(), spread());
+    const std::vector<Ask>& asks = judge_->workload().asks();
+    const std::string_view word = asks.front().policy.word();
+    const Headroom room = judge_->scratch().asks.front().headroom;
+    Walks all;
+    over_quota_.reset();
+    for (const auto& own : index_->classes()) {
+      if (own->vendor != word) continue;
+      Lanes need;
+      PodUse charged;
+      bool possible = true;
+      for (std::size_t ask = 0; ask < asks.size() && possible; ++ask) {
+        if (ask > 0 && asks[ask].policy.word() != word) continue;
+        const Need one = judge_->need(ask, own->kinds);
+        possible = one.possible;
+        need.raise_to(own->scale.needed(one));
+        charged.add(asks[ask].role, one.charged);
+      }
+      const Amounts least = charged.effective();
+      if (possible && (least == Amounts{} || room.allows(least))) {
+        all.push_back({&own->orders[spread() ? 1 : 0], need});
+      } else if (possible) {
+        over_quota_ = least.memory > room.memory ? Shortfall{Misfit::quota, least.memory, room.memory}
+                                                 : Shortfall{Misfit::quota, least.cores, room.cores};
+      }
+    }
+    if (!all.empty()) over_quota_.reset();
+    return all;
+  }
+
+  void judge_survivors() {
+    for (Walk& walk : walks()) {
+      for (auto key = walk.nodes->find(walk.cursor, walk.need); key != SortedBlocks::none;
+           ++walk.cursor.entry, key = walk.nodes->find(walk.cursor, walk.need)) {
+        consider(NodeIndex::rank_of(key));
+      }
+    }
+  }
+
+  /// The index is in the order of the scores, so the first node that fits is the best.
+  void take_first_fit() {
+    for (Walks all = walks(); !best_;) {
+      auto first = SortedBlocks::none;
+      Walk* leader = nullptr;
+      for (Walk& walk : all) {
+        if (const auto key = walk.nodes->find(walk.cursor, walk.need, first); key != SortedBlocks::none) {
+          first = key;
+          leader = &walk;
+        }
+      }
+      if (leader == nullptr) return;
+      ++leader->cursor.entry;
+      last_judged_ = NodeIndex::rank_of(first);
+      if (is_candidate(last_judged_) && judge_->fits(node(last_judged_))) best_ = last_judged_;
+    }
+  }
+
+  /// To within the index's rounding, one part in 16,000.
+  [[nodiscard]] std::int64_t most_free_memory(std::string_view word) const {
+    std::int64_t most = 0;
+    for (const auto& own : index_->classes()) {
+      if (own->vendor != word) continue;
+      const SortedBlocks& nodes = own->orders[spread() ? 1 : 0];
+      Lanes need;
+      need.at[Lanes::memory] = nodes.maxima().at[Lanes::memory];
+      SortedBlocks::Cursor cursor;
+      const auto key = nodes.find(cursor, need);
+      if (key == SortedBlocks::none) continue;
+      for (const DeviceState& state : node(NodeIndex::rank_of(key)).devices()) {
+        const bool usable = state.healthy && !state.cordoned && state.free().slots > 0;
+        if (usable && state.free().memory > most && state.device->vendor == word) most = state.free().memory;
+      }
+    }
+    return most;
+  }
+
+  Books* books_;
+  NodeIndex* index_;
+  const Judge* judge_;
+  const AnyStrategy* strategy_;
+  const std::vector<std::uint32_t>* among_;
+  std::optional<std::uint32_t> best_;
+  double best_score_ = 0;  // Higher is better, whatever the policy.
+  std::uint32_t last_judged_ = UINT32_MAX;
+  Checked over_quota_;
+};
+
+}  // namespace gpualloc::detail

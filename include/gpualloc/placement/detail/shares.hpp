@@ -1,0 +1,88 @@
+#pragma once
+
+#include <algorithm>
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+#include <gpualloc/devices/workload.hpp>
+#include <span>
+#include <vector>
+
+// The packing strategies see a device as one number: the thousandths of it that are free, by memory or by cores,
+// whichever is scarcer. The matcher still decides what fits, by every amount.
+namespace gpualloc::detail {
+
+inline constexpr int whole_share = 1000;
+
+/// The thousandths of a device that would be free with `less` taken too.
+inline int free_share(const DeviceState& device, const Amounts& less = {}) noexcept {
+  const Amounts left = device.free() - less;
+  if (!device.healthy || device.cordoned || left.slots <= 0) return 0;
+  const auto part = [](std::int64_t free, std::int64_t total) {
+    if (free >= total) return whole_share;
+    return free <= 0 ? 0 : static_cast<int>(static_cast<double>(free * whole_share) / static_cast<double>(total));
+  };
+  return std::min(part(left.memory, device.total.memory), part(left.cores, device.total.cores));
+}
+
+/// The thousandths that a request takes of each device like this one, at least 1; more than a whole if it cannot use
+/// it.
+inline int share_wanted(const Ask& ask, const DeviceState& like) {
+  if (ask.policy.word() != like.device->vendor || !ask.request.models.admits_model(like.device->model))
+    return whole_share + 1;
+  const Share share = ask.policy.share(ask.request, {.total = like.total, .device = like.device});
+  const auto part = [](std::int64_t wanted, std::int64_t total) {
+    return total <= 0 ? 0 : std::min<std::int64_t>(((wanted * whole_share) + total - 1) / total, whole_share + 1);
+  };
+  const std::int64_t by_slots = like.total.slots == 1 ? whole_share : 1;
+  return static_cast<int>(
+      std::max({part(share.memory, like.total.memory), part(share.cores, like.total.cores), by_slots}));
+}
+
+/// Whether a strategy sees no difference between two devices.
+inline bool same_use(const DeviceState& a, const DeviceState& b) noexcept {
+  return a.used == b.used && a.total == b.total && a.healthy == b.healthy && a.cordoned == b.cordoned;
+}
+
+/// The free share of each device of a node.
+using FreeShares = boost::container::small_vector<int, 16>;
+
+inline FreeShares free_shares(const NodeState& node) {
+  FreeShares shares(node.devices().size(), boost::container::default_init);
+  for (std::size_t at = 0; at < shares.size(); ++at) shares[at] = free_share(node.devices()[at]);
+  return shares;
+}
+
+/// Takes `picks` off the node's free shares.
+inline void take_shares(FreeShares& shares, const NodeState& node, std::span<const Pick> picks) {
+  for (const Pick& pick : picks) {
+    PodUse use;
+    for (const Pick& other : picks) {
+      if (other.position == pick.position) use.add(other.role, other.share.amounts());
+    }
+    shares[pick.position] = free_share(node.devices()[pick.position], use.effective());
+  }
+}
+
+/// A strategy's tables for each kind of device, each made when it is first needed.
+template <class Table>
+class ByKind {
+ public:
+  void clear() noexcept { by_model_.clear(); }
+
+  /// Valid until the next call.
+  template <class Make>
+  const Table& get(const DeviceState& like, Make make) {
+    if (like.model_key >= by_model_.size()) by_model_.resize(like.model_key + 1);
+    auto& kinds = by_model_[like.model_key];
+    if (like.model_key == 0) kinds.clear();  // Outside a fleet, nothing tells two models apart.
+    for (const auto& [total, table] : kinds) {
+      if (total == like.total) return table;
+    }
+    return kinds.emplace_back(like.total, make(like)).second;
+  }
+
+ private:
+  std::vector<std::vector<std::pair<Amounts, Table>>> by_model_;
+};
+
+}  // namespace gpualloc::detail

@@ -1,0 +1,396 @@
+#pragma once
+
+#include <algorithm>
+#include <gpualloc/core/finding.hpp>
+#include <gpualloc/core/ledger.hpp>
+#include <gpualloc/core/result.hpp>
+#include <gpualloc/placement/detail/selection.hpp>
+#include <gpualloc/placement/explanation.hpp>
+#include <gpualloc/placement/member.hpp>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpualloc {
+
+/// The names of the nodes to choose among; without it, all. A name that is not listed is passed over.
+using Candidates = std::optional<std::span<const std::string>>;
+
+/// An allocation and its holder.
+struct DeviceHolding {
+  Owner owner;
+  Allocation allocation;
+  Stage stage;
+
+  friend bool operator==(const DeviceHolding&, const DeviceHolding&) = default;
+};
+
+/// Nodes, their devices and who holds what of them, in the caller's own units and with no JSON.
+/// Usage is kept up to date as it changes, and `place` judges only the few nodes that an index leaves.
+/// Nodes and holdings may be given in any order. A refused call changes nothing. Not thread-safe.
+class Fleet {
+ public:
+  /// Adds a node or replaces its description. What is held on it stays held.
+  /// @throws Error if it is malformed.
+  void set_node(NodeSpec spec) { books_.set_node(std::move(spec)); }
+
+  /// What is held on it still counts against quota until it is released. False if it was not listed.
+  bool remove_node(std::string_view name) { return books_.remove_node(name); }
+
+  /// `Quota{}` lifts the limits. @throws Error if a limit is negative.
+  void set_quota(std::string_view ns, std::string_view vendor, const Quota& quota) {
+    for (const auto& limit : {quota.memory, quota.cores}) {
+      if (limit && *limit < 0)
+        throw Error({detail::concat("namespace ", ns), "quota"}, detail::concat(*limit, " is negative"));
+    }
+    books_.set_quota(ns, vendor, quota);
+  }
+
+  /// Chooses nodes and devices by `strategy` from now on.
+  template <Strategy S>
+  void set_strategy(S strategy) {
+    strategy_ = std::make_unique<detail::StrategyOf<S>>(std::move(strategy));
+    cache_ = {};
+  }
+
+  /// Goes back to HAMi's policies, as each workload's preferences name them.
+  void reset_strategy() noexcept { strategy_.reset(); }
+
+  /// Reserves the best node and devices until `deadline`: the first of `explain(...).best()`.
+  /// An owner that is placed again first gives up what it held, and has it back if this is refused. What a stored
+  /// object showed also comes back if the new reservation is cancelled or expires.
+  /// Refused: `no_fit`; `already_bound` if the owner is running.
+  Result<Allocation> place(const Owner& owner, const Workload& workload, Time deadline = never, Candidates among = {}) {
+    Attempt attempt(*this);
+    if (auto refusal = attempt.set_aside(owner)) return *std::move(refusal);
+    Result<Allocation> placed = attempt.reserve(owner, workload, deadline, among);
+    if (placed) attempt.commit();
+    return placed;
+  }
+
+  /// Places all the members or none, and returns their allocations in the order given. They are placed one by one,
+  /// the largest first, with no backtracking. @throws Error if an owner is there twice.
+  Result<std::vector<Allocation>> place_group(std::span<const Member> members, Time deadline = never,
+                                              Candidates among = {}) {
+    Attempt attempt(*this);
+    const std::vector<std::size_t> order = detail::largest_first(members);
+    for (const std::size_t at : order) {
+      if (auto refusal = attempt.set_aside(members[at].owner)) return *std::move(refusal);
+    }
+    std::vector<Allocation> all(members.size());
+    for (const std::size_t at : order) {
+      Result<Allocation> placed = attempt.reserve(members[at].owner, members[at].workload, deadline, among);
+      if (!placed) return placed.refusal();
+      all[at] = *std::move(placed);
+    }
+    attempt.commit();
+    return all;
+  }
+
+  /// Gives the owner's reservation a new deadline. False if it has none.
+  bool renew(const Owner& owner, Time deadline) {
+    Holding* reserved = ledger_.find(owner, detail::at_stage(Stage::reserved));
+    if (reserved != nullptr) ledger_.renew(*reserved, owner, deadline);
+    return reserved != nullptr;
+  }
+
+  /// Judges every candidate, as if the owner held nothing. It changes nothing.
+  [[nodiscard]] Explanation explain(const Owner& owner, const Workload& workload, Candidates among = {}) const {
+    const std::vector<const Holding*> own = ledger_.of(owner);
+    detail::Scratch scratch;
+    const detail::Judge judge(workload, scratch,
+                              [&](std::string_view word) { return headroom(owner.ns(), word, own); });
+    const bool lowest_wins = strategy_ == nullptr && workload.preferences.spread_nodes;
+    const std::vector<const NodeState*> chosen = among ? nodes(*among) : std::vector<const NodeState*>();
+    Explanation all;
+    detail::ExplanationAccess::reserve(all, among ? chosen.size() : nodes().size());
+    const auto add = [&](const NodeState& node) {
+      detail::ExplanationAccess::add(all, node, detail::assess(strategy_.get(), judge, node), scratch, lowest_wins);
+    };
+    for (const NodeState* node : among ? Nodes(chosen) : nodes()) {
+      const auto is_here = [&](const Holding* holding) { return holding->second.value.node == node; };
+      if (std::none_of(own.begin(), own.end(), is_here)) {
+        add(*node);
+      } else {
+        add(detail::Books::without(static_cast<const detail::FleetNode&>(*node), owner));
+      }
+    }
+    return all;
+  }
+
+  /// Marks the owner's reservation as running, so that it no longer expires.
+  /// Refused: `not_held`, if it was released or has expired.
+  Result<> confirm(const Owner& owner) {
+    Holding* reserved = ledger_.find(owner, detail::at_stage(Stage::reserved));
+    if (reserved != nullptr) {
+      end(owner, detail::at_stage(Stage::confirmed));
+      reserved->second.value.running = true;
+    }
+    if (ledger_.confirm(owner)) return {};
+    return Refusal{Reason::not_held, detail::pod_label(owner) + ": holds no device to confirm"};
+  }
+
+  /// Records what a stored object shows, even if that over-commits a device, in place of what it showed before.
+  /// An owner that is not yet `running` may be placed again, and keeps a reservation that differs from this.
+  /// @throws Error if the allocation is malformed.
+  void restore(const Owner& owner, Allocation allocation, bool running = true) {
+    validate(owner, allocation);
+    const Holding* reserved = ledger_.find(owner, detail::at_stage(Stage::reserved));
+    // A running owner that shows no grants yet may still be about to get the reserved ones written.
+    if (reserved != nullptr && (same_grants(reserved->second.value.allocation, allocation) ||
+                                (running && (!allocation.grants.empty() || reserved->second.value.charges.empty())))) {
+      end(owner, detail::at_stage(Stage::reserved));
+      reserved = nullptr;
+    }
+    Holding* stored = ledger_.find(owner, detail::at_stage(Stage::confirmed));
+    const bool given_up = reserved != nullptr && !running && stored != nullptr && !stored->second.value.charged &&
+                          same_grants(stored->second.value.allocation, allocation);
+    if (stored != nullptr && stored->second.value.allocation == allocation) {
+      ledger_.confirm(*stored, owner);
+    } else {
+      end(owner, detail::at_stage(Stage::confirmed));
+      stored = &ledger_.restore(owner, {std::move(allocation)});
+      books_.enter(*stored);
+    }
+    stored->second.value.running = running;
+    books_.set_charged(stored->second.value, !given_up);
+  }
+
+  /// Frees all that the owner holds. False if that was nothing.
+  bool release(const Owner& owner) { return end(owner, detail::any_holding); }
+
+  /// Frees what `restore` or `confirm` recorded, and leaves a reservation. False if there was none.
+  bool release_confirmed(const Owner& owner) { return end(owner, detail::at_stage(Stage::confirmed)); }
+
+  /// Frees the owner's reservation, and leaves what is confirmed. False if it had none.
+  bool cancel(const Owner& owner) {
+    if (!end(owner, detail::at_stage(Stage::reserved))) return false;
+    resume(owner);
+    return true;
+  }
+
+  /// Frees the reservations that are due, and returns their owners.
+  std::vector<Owner> expire(Time now) {
+    std::vector<Owner> owners = ledger_.expire(now, [&](Holding& holding) { books_.leave(holding); });
+    for (const Owner& owner : owners) resume(owner);
+    return owners;
+  }
+
+  /// The listed nodes, by name; one of them, or null; or those with the given names. Valid until the next change.
+  [[nodiscard]] Nodes nodes() const noexcept { return books_.listed(); }
+  [[nodiscard]] const NodeState* node(std::string_view name) const { return books_.find(name); }
+  [[nodiscard]] std::vector<const NodeState*> nodes(std::span<const std::string> names) const {
+    std::vector<const NodeState*> found;
+    for (const std::string& name : names) {
+      if (const NodeState* one = node(name)) found.push_back(one);
+    }
+    std::sort(found.begin(), found.end(), [](const NodeState* a, const NodeState* b) { return a->name() < b->name(); });
+    found.erase(std::unique(found.begin(), found.end()), found.end());
+    return found;
+  }
+
+  /// What the owner holds at that stage, or null. Valid until the next change.
+  [[nodiscard]] const Allocation* allocation(const Owner& owner, Stage stage) const {
+    const Holding* holding = ledger_.find(owner, detail::at_stage(stage));
+    return holding == nullptr ? nullptr : &holding->second.value.allocation;
+  }
+
+  /// The holdings that count, by owner: all, or those on one node.
+  [[nodiscard]] std::vector<DeviceHolding> holdings() const {
+    std::vector<const Holding*> all;
+    all.reserve(ledger_.size());
+    for (const Holding& holding : ledger_) all.push_back(&holding);
+    return describe(std::move(all));
+  }
+  [[nodiscard]] std::vector<DeviceHolding> holdings(std::string_view node) const {
+    const auto at = books_.nodes().find(node);
+    if (at == books_.nodes().end()) return {};
+    return describe({at->second.holdings.begin(), at->second.holdings.end()});
+  }
+
+  /// A namespace's limits with one vendor, and its use, leaving out that of `except`.
+  [[nodiscard]] Quota quota(std::string_view ns, std::string_view vendor) const {
+    const auto* account = books_.account(ns, vendor);
+    return account == nullptr ? Quota{} : account->quota;
+  }
+  [[nodiscard]] Amounts used(std::string_view ns, std::string_view vendor, const Owner* except = nullptr) const {
+    return used(books_.account(ns, vendor), except == nullptr ? std::vector<const Holding*>() : ledger_.of(*except));
+  }
+
+  /// A `stale` finding for each grant on a device that its node does not list, sorted.
+  [[nodiscard]] std::vector<Finding> findings() const {
+    std::vector<Finding> found;
+    for (const auto& [owner, terms] : ledger_) {
+      const Allocation& held = terms.value.allocation;
+      for (const detail::Charge& charge : terms.value.charges) {
+        if (charge.position >= 0 || !terms.value.charged) continue;
+        const std::string node = "node " + detail::printable(held.node);
+        found.push_back(detail::finding(
+            "stale", {detail::pod_label(owner)},
+            detail::concat("holds device ", detail::quote(held.grants[charge.grant].device), " on ", node,
+                           terms.value.node->listed ? ", which does not list it" : ", which is not there"),
+            {node}));
+      }
+    }
+    std::ranges::sort(found);
+    return found;
+  }
+
+ private:
+  using Holding = detail::FleetHolding;
+
+  /// New reservations, made while their owners' earlier holdings are not counted. Unless it is committed, it puts
+  /// everything back as it was.
+  class Attempt {
+   public:
+    explicit Attempt(Fleet& fleet) : fleet_(&fleet) {}
+    Attempt(const Attempt&) = delete;
+    Attempt& operator=(const Attempt&) = delete;
+    ~Attempt() {
+      for (Holding* holding : made_) end(*holding);
+      for (Holding* holding : aside_) fleet_->books_.set_charged(holding->second.value, true);
+    }
+
+    std::optional<Refusal> set_aside(const Owner& owner) {
+      for (Holding* holding : fleet_->ledger_.of(owner)) {
+        detail::Booking& booking = holding->second.value;
+        if (booking.running) {
+          return Refusal{Reason::already_bound, detail::concat(detail::pod_label(owner), ": is already on node ",
+                                                               detail::printable(booking.allocation.node))};
+        }
+        if (booking.charged) aside_.push_back(holding);
+        fleet_->books_.set_charged(booking, false);
+      }
+      return std::nullopt;
+    }
+
+    Result<Allocation> reserve(const Owner& owner, const Workload& workload, Time deadline, Candidates among) {
+      Fleet& fleet = *fleet_;
+      const detail::Judge judge(workload, fleet.scratch_,
+                                [&](std::string_view word) { return fleet.headroom(owner.ns(), word, {}); });
+      fleet.books_.ranked();
+      const std::vector<std::uint32_t> ranks = fleet.ranks_of(among);
+      detail::Selection selection(fleet.books_, judge, fleet.strategy_.get(), among ? &ranks : nullptr);
+      detail::FleetNode* node = selection.run(fleet.cache_);
+      Result<Allocation> outcome =
+          node == nullptr ? Result<Allocation>(selection.refusal(owner)) : book(owner, workload, deadline, *node);
+      if (aside_.empty()) fleet.observe(workload);  // A pod that is placed again is no new arrival.
+      return outcome;
+    }
+
+    void commit() {
+      for (Holding* holding : aside_) {
+        if (holding->second.stage() == Stage::reserved) end(*holding);
+      }
+      made_.clear();
+      aside_.clear();
+    }
+
+   private:
+    Allocation book(const Owner& owner, const Workload& workload, Time deadline, detail::FleetNode& node) {
+      Allocation allocation{node.name(), detail::grants_of(*detail::NodeAccess::spec(node), fleet_->scratch_.picks),
+                            workload.host};
+      Holding& holding = fleet_->ledger_.reserve(owner, {allocation}, deadline);
+      fleet_->books_.enter(holding, &node);
+      fleet_->books_.set_charged(holding.second.value, true);
+      made_.push_back(&holding);
+      return allocation;
+    }
+
+    void end(const Holding& holding) {
+      fleet_->end(Owner(holding.first), [&](const auto& terms) { return &terms == &holding.second; });
+    }
+
+    Fleet* fleet_;
+    boost::container::small_vector<Holding*, 2> aside_;
+    boost::container::small_vector<Holding*, 2> made_;
+  };
+
+  template <class Chosen>
+  bool end(const Owner& owner, Chosen chosen) {
+    return ledger_.release(owner, chosen, [&](Holding& holding) { books_.leave(holding); }) > 0;
+  }
+
+  void resume(const Owner& owner) {
+    for (Holding* holding : ledger_.of(owner)) books_.set_charged(holding->second.value, true);
+  }
+
+  void observe(const Workload& workload) {
+    if (strategy_ != nullptr && strategy_->observe(workload, nodes())) cache_.clear();
+  }
+
+  [[nodiscard]] std::vector<std::uint32_t> ranks_of(Candidates among) const {
+    std::vector<std::uint32_t> ranks;
+    if (!among) return ranks;
+    for (const std::string& name : *among) {
+      if (const detail::FleetNode* one = books_.find(name)) ranks.push_back(one->rank);
+    }
+    std::sort(ranks.begin(), ranks.end());
+    return ranks;
+  }
+
+  static Amounts used(const detail::Tenant::Account* account, const std::vector<const Holding*>& except) noexcept {
+    if (account == nullptr) return {};
+    Amounts sum = account->used;
+    for (const Holding* holding : except) {
+      const detail::Booking& booking = holding->second.value;
+      for (const detail::Charge& one : booking.charges) {
+        if (booking.charged && booking.allocation.grants[one.grant].vendor == account->vendor) sum -= one.amounts;
+      }
+    }
+    return sum;
+  }
+
+  [[nodiscard]] detail::Headroom headroom(std::string_view ns, std::string_view vendor,
+                                          const std::vector<const Holding*>& except) const {
+    const auto* account = books_.account(ns, vendor);
+    return account == nullptr ? detail::Headroom{} : detail::Headroom::of(account->quota, used(account, except));
+  }
+
+  /// Whether both are the same decision, whatever else a stored object has added to it.
+  static bool same_grants(const Allocation& a, const Allocation& b) {
+    return a.node == b.node && std::ranges::equal(a.grants, b.grants, [](const Grant& x, const Grant& y) {
+             return x.device == y.device && x.vendor == y.vendor && x.container == y.container &&
+                    x.share.amounts() == y.share.amounts() && x.share.parts == y.share.parts;
+           });
+  }
+
+  static void validate(const Owner& owner, const Allocation& allocation) {
+    try {
+      if (allocation.node.empty()) throw Error({{}, "node"}, "\"\" is not a node name");
+      if (allocation.grants.size() > detail::most_grants) throw Error({{}, "grants"}, "there are more than 4096");
+      detail::require_amount(allocation.host.cpu, {{}, "cpu"});
+      detail::require_amount(allocation.host.memory, {{}, "memory"});
+      for (const Grant& grant : allocation.grants) {
+        detail::require_amount(grant.share.slots, {{}, "grant slots"});
+        detail::require_amount(grant.share.memory, {{}, "grant memory"});
+        detail::require_amount(grant.share.cores, {{}, "grant cores"});
+      }
+    } catch (const Error& error) {
+      throw Error({detail::pod_label(owner), error.field()}, error.problem());
+    }
+  }
+
+  static std::vector<DeviceHolding> describe(std::vector<const Holding*> holdings) {
+    std::sort(holdings.begin(), holdings.end(), [](const Holding* a, const Holding* b) {
+      return a->first != b->first ? a->first < b->first : a->second.stage() < b->second.stage();
+    });
+    std::vector<DeviceHolding> all;
+    for (const Holding* holding : holdings) {
+      if (holding->second.value.charged)
+        all.push_back({holding->first, holding->second.value.allocation, holding->second.stage()});
+    }
+    return all;
+  }
+
+  detail::Books books_;
+  detail::Ledger<detail::Booking> ledger_;
+  std::unique_ptr<detail::AnyStrategy> strategy_;
+  detail::ScoreCache cache_;
+  detail::Scratch scratch_;
+};
+
+}  // namespace gpualloc

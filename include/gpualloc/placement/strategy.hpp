@@ -1,0 +1,105 @@
+#pragma once
+
+#include <concepts>
+#include <gpualloc/devices/detail/judge.hpp>
+#include <limits>
+#include <optional>
+#include <span>
+#include <utility>
+
+namespace gpualloc {
+
+/// The listed nodes of a fleet, by name.
+using Nodes = std::span<const NodeState* const>;
+
+/// How to choose among the nodes that fit, in place of HAMi's node and device policies: a plain struct.
+/// It decides nothing about what fits. The highest score wins; among equals, the smallest name.
+///
+/// | Member | Meaning | Without it |
+/// |---|---|---|
+/// | `score(node, workload, picks)` | Scores a node, as it is before the pod, with the devices chosen on it. | Required
+/// | | `rank(node, workload, candidates, ranks)` | Gives each candidate `Pick` a rank in the `std::span<double>`. The
+/// highest goes first; among equals, in register order. | The pod's device policy | | `observe(workload, nodes)` |
+/// Called after each arrival, placed or not. Returns whether its scores have changed. | | | `local = true` | A score
+/// depends only on the arguments, names and ids apart, and on what `observe` has announced. It is then worked out again
+/// only for the nodes that changed. | Every node that survives pruning is judged |
+template <class S>
+concept Strategy = std::move_constructible<S> && requires(const S& strategy, const NodeState& node,
+                                                          const Workload& workload, std::span<const Pick> picks) {
+  { strategy.score(node, workload, picks) } -> std::convertible_to<double>;
+};
+
+namespace detail {
+
+/// A strategy that is chosen at run time.
+class AnyStrategy {
+ public:
+  AnyStrategy() = default;
+  AnyStrategy(const AnyStrategy&) = delete;
+  AnyStrategy& operator=(const AnyStrategy&) = delete;
+  virtual ~AnyStrategy() = default;
+
+  /// Empty if the workload does not fit the node.
+  [[nodiscard]] virtual std::optional<double> assess(const Judge& judge, const NodeState& node) const = 0;
+  virtual bool observe(const Workload& workload, Nodes nodes) = 0;
+  [[nodiscard]] virtual bool local() const noexcept = 0;
+};
+
+template <Strategy S>
+class StrategyOf final : public AnyStrategy {
+ public:
+  explicit StrategyOf(S strategy) : strategy_(std::move(strategy)) {}
+
+  [[nodiscard]] std::optional<double> assess(const Judge& judge, const NodeState& node) const override {
+    const Workload& workload = judge.workload();
+    [[maybe_unused]] const Context context{strategy_, node, workload};
+    if constexpr (requires { strategy_.rank(node, workload, std::span<const Pick>(), std::span<double>()); }) {
+      const auto rank = [](const void* erased, std::span<const Pick> candidates, std::span<double> ranks) {
+        const auto& [strategy, state, wanted] = *static_cast<const Context*>(erased);
+        strategy.rank(state, wanted, candidates, ranks);
+      };
+      // Binding to one NUMA node relies on the order that the pod's device policy gives.
+      if (!workload.preferences.devices.numa_bind) judge.scratch().ranker = {rank, &context};
+    }
+    const bool fits = judge.fits(node);
+    judge.scratch().ranker = {};
+    if (!fits) return std::nullopt;
+    return ordered(strategy_.score(node, workload, std::span<const Pick>(judge.scratch().picks)));
+  }
+
+  bool observe([[maybe_unused]] const Workload& workload, [[maybe_unused]] Nodes nodes) override {
+    if constexpr (requires { strategy_.observe(workload, nodes); }) {
+      return strategy_.observe(workload, nodes);
+    } else {
+      return false;
+    }
+  }
+
+  [[nodiscard]] bool local() const noexcept override {
+    return requires { requires S::local; };
+  }
+
+ private:
+  struct Context {
+    const S& strategy;
+    const NodeState& node;
+    const Workload& workload;
+  };
+
+  /// A NaN or an infinity would break the order, or pass for "does not fit".
+  static double ordered(double value) noexcept {
+    constexpr double most = std::numeric_limits<double>::max();
+    return value >= -most ? std::min(value, most) : -most;
+  }
+
+  S strategy_;
+};
+
+/// The score of a node under a strategy, or HAMi's without one. Empty if the workload does not fit.
+inline std::optional<double> assess(const AnyStrategy* strategy, const Judge& judge, const NodeState& node) {
+  if (strategy != nullptr) return strategy->assess(judge, node);
+  return judge.fits(node) ? std::optional<double>(judge.score(node)) : std::nullopt;
+}
+
+}  // namespace detail
+}  // namespace gpualloc
