@@ -14,3 +14,4 @@
 #include <gpualloc/kube/pod_edit.hpp>
 #include <gpualloc/kube/resource_quota.hpp>
 #include <gpualloc/kube/snapshot.hpp>
+#include <gpualloc/kube/stream.hpp>

@@ -218,8 +218,10 @@ class Follower {
     using Type = detail::Event::Type;
     if (event.type == Type::expired) watch_ = Watch::expired;
     if (watch_ != Watch::expired) watch_ = event.type == Type::broken ? Watch::broken : Watch::up;
-    if (!event.object) return {};
-    const detail::Observed& object = *event.object;
+    return event.object ? follow(*event.object, event.type == Type::deleted, now) : std::vector<Action>();
+  }
+
+  std::vector<Action> follow(const detail::Observed& object, bool deleted, Time now) {
     if (object.kind && !follows(*object.kind)) return {};
     if (!object.kind || !object.id) {
       note_nameless(object);
@@ -228,7 +230,7 @@ class Follower {
     detail::Sightings& sightings = kinds_[position(*object.kind)].sightings;
     sightings.tidy(now);
     auto news = news_of(object, now);
-    news.gone = event.type == Type::deleted;
+    news.gone = deleted;
     if (sightings.is_late(*object.id, news)) return {};
     if (news.gone) {
       // A namesake that is known only from before this deletion was there before the deleted one: it is gone too.
@@ -288,6 +290,8 @@ struct FollowerAccess {
   static std::vector<Action> sync(Follower& self, const std::vector<Observed>& objects, const Scope& scope) {
     return self.sync_observed(objects, scope);
   }
+  /// An object that came by another way than the watch, and so says nothing of the watch's health.
+  static void note(Follower& self, const Observed& object, Time now) { self.follow(object, false, now); }
   static void begin(Follower& self, const Scope& scope) { self.begin_listing(scope); }
   static void add(Follower& self, const Observed& object, const Scope& scope) { self.add_listed(object, scope); }
   static std::vector<Action> end(Follower& self, const Scope& scope) { return self.end_listing(scope); }

@@ -1,0 +1,9 @@
+#pragma once
+
+/// Kubernetes objects in; admissions, explanations and placements out.
+
+#include <gpualloc/cluster/cluster.hpp>
+#include <gpualloc/cluster/extender.hpp>
+#include <gpualloc/cluster/placement.hpp>
+#include <gpualloc/cluster/report.hpp>
+#include <gpualloc/vendors/hami.hpp>

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <gpualloc/cluster/detail/workloads.hpp>
+#include <gpualloc/placement/fleet.hpp>
+#include <string>
+
+// HAMi's admission. A denial is an Error, which `admit_with` catches.
+namespace gpualloc::detail {
+
+inline void require_quota(const kube::Pod& pod, const VendorSet& vendors, const Fleet& fleet) {
+  // Only a UID proves that the pod is one that is counted already.
+  const std::optional<Owner> stored =
+      pod.meta.uid.empty() || pod.meta.name.empty() ? std::nullopt : std::optional(pod.owner());
+  for (const Vendor& vendor : vendors.all()) {
+    const Quota quota = fleet.quota(pod.meta.ns, vendor.word());
+    if (quota == Quota{}) continue;
+    PodUse use;
+    for (std::size_t container = 0; container < pod.containers.size(); ++container) {
+      const auto ask = vendor.ask(pod, container);
+      if (!ask) continue;
+      const Amounts charge = vendor.charge(*ask);
+      use.add(ask->role,
+              {0, std::min(charge.memory, largest_amount * 16), std::min(charge.cores, largest_amount * 16)});
+    }
+    const Amounts wanted = use.effective();
+    const Headroom room = Headroom::of(quota, fleet.used(pod.meta.ns, vendor.word(), stored ? &*stored : nullptr));
+    if (wanted == Amounts{} || room.allows(wanted)) continue;
+    const bool memory = wanted.memory > room.memory;
+    const VendorDescription& own = vendor.description();
+    throw Error({pod.label(), memory ? own.memory_resource : own.cores_resource},
+                concat("exceeds the quota of namespace ", printable(pod.meta.ns), ": ",
+                       memory ? wanted.memory : wanted.cores, memory ? " MiB" : " cores", " wanted, ",
+                       std::max<std::int64_t>(memory ? room.memory : room.cores, 0), " free"));
+  }
+}
+
+/// Lets every vendor check and change every container, and returns whether any claimed one.
+inline bool admit_containers(kube::PodEdit& edit, const VendorSet& vendors) {
+  bool claimed = false;
+  for (std::size_t container = 0; container < edit.pod().containers.size(); ++container) {
+    for (const Vendor& vendor : vendors.all()) claimed = vendor.admit(edit, container) || claimed;
+  }
+  return claimed;
+}
+
+inline void admit_pod(kube::PodEdit& edit, const VendorSet& vendors, const Fleet& fleet) {
+  const kube::Pod& pod = edit.pod();
+  const Config& config = vendors.config();
+  if (init_count(pod) == pod.containers.size()) throw Error({pod.label(), "spec.containers"}, "is empty");
+  const std::string scheduler = edit.spec("schedulerName");
+  const bool ours = scheduler.empty() || scheduler == config.scheduler_name ||
+                    (scheduler == "default-scheduler" && config.claim_default_scheduler);
+  if (!ours) return;
+  if (admit_containers(edit, vendors)) {
+    for (std::size_t container = 0; container < pod.containers.size(); ++container) {
+      if (!edit.is_privileged(container)) continue;
+      throw Error({pod.label(), container_path(pod, container) + ".securityContext.privileged"},
+                  "true would show the container every device, in a pod that asks for a share");
+    }
+    if (!pod.node_name.empty()) {
+      throw Error({pod.label(), "spec.nodeName"},
+                  quote(pod.node_name) + " would skip the scheduler, which grants the devices; use a node selector");
+    }
+    edit.set_spec("schedulerName", config.scheduler_name);
+  }
+  require_quota(pod, vendors, fleet);
+}
+
+}  // namespace gpualloc::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <gpualloc/cluster/placement.hpp>
+#include <gpualloc/kube/pod.hpp>
+#include <string>
+
+namespace gpualloc::detail {
+
+/// Fills in `bind` and `label` from the placement. The Binding is conditional on the pod's UID and on the newest of
+/// its versions that is known: the one it came with, or `watched_version`.
+inline void fill_binding(Binding& writes, const kube::Pod& pod, std::uint64_t watched_version, Time now) {
+  const Placement& placed = writes.placement;
+  Json metadata = Json::object();
+  if (!pod.meta.uid.empty()) metadata["uid"] = pod.meta.uid;
+  if (const TextMap labels = placed.labels(); !labels.empty()) {
+    Json patch = metadata;
+    for (const auto& [key, value] : labels) patch["labels"][key] = value;
+    writes.label = patch_metadata("Pod", pod.meta.ns, pod.meta.name, std::move(patch), "label the pod with its node");
+  }
+
+  metadata["name"] = pod.meta.name;
+  metadata["namespace"] = pod.meta.ns;
+  const auto version = std::max(watched_version, to_integer<std::uint64_t>(pod.meta.resource_version).value_or(0));
+  if (version != 0) metadata["resourceVersion"] = std::to_string(version);
+  for (const std::string& key : placed.obsolete) metadata["annotations"][key] = "";  // A Binding cannot remove one.
+  for (const auto& [key, value] : placed.annotations) metadata["annotations"][key] = value;
+  if (!placed.grants.empty()) {
+    metadata["annotations"][std::string(hami::bind_phase_key)] = "allocating";
+    metadata["annotations"][std::string(hami::bind_time_key)] = std::to_string(unix_seconds(now));
+  }
+  writes.bind = {
+      .verb = Verb::create,
+      .api_version = "v1",
+      .kind = "Binding",
+      .ns = pod.meta.ns,
+      .name = pod.meta.name,
+      .body = Json::object_t{{"apiVersion", "v1"},
+                             {"kind", "Binding"},
+                             {"metadata", std::move(metadata)},
+                             {"target", Json::object_t{{"apiVersion", "v1"}, {"kind", "Node"}, {"name", placed.node}}}},
+      .reason = "bind the pod to node " + printable(placed.node)};
+}
+
+}  // namespace gpualloc::detail

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <gpualloc/cluster/detail/workloads.hpp>
+#include <gpualloc/placement/fleet.hpp>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace gpualloc::detail {
+
+/// Keeps a fleet's nodes in step with the Node objects, and beside them what HAMi's protocol needs: each node's
+/// version and locks, the handshakes to write, and the devices to withdraw once their plugin's time is up.
+class NodeTable {
+ public:
+  /// A vendor whose inventory cannot be read has no devices on the node, and a finding says why.
+  void set(const kube::Node& node, Time now, const VendorSet& vendors, Fleet& fleet, std::vector<Finding>& findings) {
+    const std::string& name = node.meta.name;
+    forget(name);
+    kube::Meta& kept = metas_[name] = {.name = name, .resource_version = node.meta.resource_version};
+    NodeSpec spec{.name = name,
+                  .host = {host_capacity(node, "cpu", findings), host_capacity(node, "memory", findings)}};
+    for (const Vendor& vendor : vendors.all()) {
+      const VendorDescription& own = vendor.description();
+      if (const auto lock = node.meta.annotation(own.lock_key)) kept.annotations[own.lock_key] = *lock;
+      try {
+        std::vector<Device> devices = vendor.inventory(node);
+        if (devices.empty()) continue;
+        require_few_devices(spec.devices.size() + devices.size(), {node.label(), vendor.word()});
+        const Handshake handshake = vendor.handshake(node);
+        if (handshake.request_due) handshakes_[name].push_back(own.handshake_key);
+        if (handshake.withdrawn_from != never && handshake.withdrawn_from > now)
+          withdrawals_.emplace(name, std::pair(own.word, handshake.withdrawn_from));
+        for (Device& device : devices) {
+          device.withdrawn = device.withdrawn || handshake.withdrawn_from <= now;
+          spec.devices.push_back(std::move(device));
+        }
+      } catch (const Error& error) {
+        findings.push_back(finding("unreadable", error));
+      }
+    }
+    try {
+      fleet.set_node(std::move(spec));
+    } catch (const Error& error) {  // Only a dialect of the user's own can get here.
+      findings.push_back(finding("unreadable", error));
+      fleet.set_node({.name = name});
+    }
+    last_set_ = name;
+  }
+
+  void remove(std::string_view name, Fleet& fleet) {
+    forget(std::string(name));
+    fleet.remove_node(name);
+  }
+
+  /// The node's name, version and lock annotations, or null.
+  [[nodiscard]] const kube::Meta* meta(const std::string& name) const {
+    const auto at = metas_.find(name);
+    return at == metas_.end() ? nullptr : &at->second;
+  }
+
+  void withdraw_due(Time now, Fleet& fleet) {
+    for (auto at = withdrawals_.begin(); at != withdrawals_.end();) {
+      const auto& [word, from] = at->second;
+      if (from > now) {
+        ++at;
+        continue;
+      }
+      NodeSpec spec = *NodeAccess::spec(*fleet.node(at->first));
+      for (Device& device : spec.devices) device.withdrawn = device.withdrawn || device.vendor == word;
+      fleet.set_node(std::move(spec));
+      at = withdrawals_.erase(at);
+    }
+  }
+
+  /// The handshakes to write: of every node, or only of the one that was last set.
+  std::vector<Action> handshakes(Time now, bool all) {
+    std::vector<Action> writes;
+    const std::string last = std::exchange(last_set_, {});
+    for (auto at = all ? handshakes_.begin() : handshakes_.find(last); at != handshakes_.end();
+         at = all ? std::next(at) : handshakes_.end()) {
+      Json annotations;
+      for (const std::string& key : at->second) annotations[key] = "Requesting_" + format_civil(now, ' ');
+      writes.push_back(patch_metadata("Node", "", at->first, {{"annotations", std::move(annotations)}},
+                                      "ask the device plugin to report"));
+    }
+    return writes;
+  }
+
+ private:
+  void forget(const std::string& name) {
+    metas_.erase(name);
+    handshakes_.erase(name);
+    withdrawals_.erase(name);
+  }
+
+  static std::int64_t host_capacity(const kube::Node& node, std::string_view resource, std::vector<Finding>& findings) {
+    const auto allocatable = lookup(node.allocatable, resource);
+    try {
+      return host_amount(allocatable.value_or(lookup(node.capacity, resource).value_or("0")), resource == "cpu");
+    } catch (const Error& error) {
+      findings.push_back(finding(
+          "unreadable", {node.label(), concat(allocatable ? "status.allocatable." : "status.capacity.", resource)},
+          error.problem()));
+      return 0;
+    }
+  }
+
+  std::unordered_map<std::string, kube::Meta> metas_;
+  std::map<std::string, std::vector<std::string>> handshakes_;  // The keys to write, by node.
+  std::multimap<std::string, std::pair<std::string, Time>> withdrawals_;
+  std::string last_set_;
+};
+
+}  // namespace gpualloc::detail

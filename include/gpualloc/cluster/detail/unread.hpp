@@ -1,0 +1,79 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <gpualloc/cluster/detail/vendor_set.hpp>
+#include <gpualloc/core/finding.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+// Accelerator requests that no enabled vendor reads. Such a pod would fit anywhere and get nothing.
+namespace gpualloc::detail {
+
+/// The section of the configuration for each of HAMi's vendors, by the domain of its resources.
+inline std::string_view section_for(std::string_view resource) noexcept {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 15> sections{
+      {{"iluvatar.ai/vgpu", "iluvatar"},
+       {"iluvatar.ai/vcuda", "iluvatar"},
+       {"iluvatar.ai/", "iluvatars"},
+       {"nvidia.com/gpu", "nvidia"},
+       {"nvidia.com/mig", "nvidia"},
+       {"amd.com/gpu", "amd"},
+       {"huawei.com/Ascend", "vnpus.configs"},
+       {"aws.amazon.com/neuron", "awsneuron"},
+       {"birentech.com/", "biren"},
+       {"cambricon.com/", "cambricon"},
+       {"enflame.com/", "enflame"},
+       {"hygon.com/", "hygon"},
+       {"kunlunxin.com/", "kunlun"},
+       {"metax-tech.com/", "metax"},
+       {"mthreads.com/", "mthreads"}}};
+  for (const auto& [prefix, section] : sections) {
+    if (resource.starts_with(prefix)) return section;
+  }
+  return resource.starts_with("vastaitech.com/") ? "vastai" : "";
+}
+
+inline bool looks_like_accelerator(std::string_view resource) {
+  if (!contains(resource, "/")) return false;
+  const std::string name = lower(resource);
+  const auto named = [&](std::string_view part) { return contains(name, part); };
+  return !section_for(resource).empty() ||
+         std::ranges::any_of(std::array{"gpu", "/npu", "/tpu", "/xpu", "cuda", "gaudi", "accel"}, named);
+}
+
+/// An `unread` finding, naming the setting, for each accelerator resource that no vendor reads; and an `uncounted` one
+/// for each container that names a vendor's memory or cores and asks it for no device.
+inline std::vector<Finding> unread_requests(const kube::Pod& pod, const Workload& workload, const VendorSet& vendors) {
+  std::vector<Finding> found;
+  for (std::size_t at = 0; at < pod.containers.size(); ++at) {
+    const Demand demand(pod, at);
+    const bool asks = std::ranges::any_of(workload.asks(), [&](const Ask& ask) { return ask.container == at; });
+    for (const TextMap* side : {&demand.container().limits, &demand.container().requests}) {
+      for (const auto& [resource, amount] : *side) {
+        if (amount == "0" || vendors.reads(resource) || !looks_like_accelerator(resource)) continue;
+        const std::string_view section = section_for(resource);
+        found.push_back(finding(
+            "unread",
+            demand.error(resource, concat("is read by no enabled vendor; name this resource in the configuration's `",
+                                          section.empty() ? "customVendors" : section, "` section"))));
+      }
+    }
+    for (const Vendor* vendor : asks ? VendorSet::Some() : vendors.named_by(demand.container())) {
+      const VendorDescription& own = vendor->description();
+      if (demand.limits().has(own.count_resource)) continue;
+      for (const std::string& resource : {own.count_resource, own.memory_resource, own.cores_resource}) {
+        if (demand.text(resource).value_or("0") == "0") continue;
+        found.push_back(finding(
+            "uncounted", demand.error(resource, concat("asks for no device without a limit on ", own.count_resource))));
+      }
+    }
+  }
+  std::ranges::sort(found);
+  found.erase(std::unique(found.begin(), found.end()), found.end());
+  return found;
+}
+
+}  // namespace gpualloc::detail

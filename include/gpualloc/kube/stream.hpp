@@ -1,0 +1,48 @@
+#pragma once
+
+#include <gpualloc/kube/detail/listing_reader.hpp>
+#include <gpualloc/kube/follower.hpp>
+#include <istream>
+#include <string>
+#include <utility>
+
+namespace gpualloc {
+namespace detail {
+
+/// Skips blanks, and returns whether anything follows.
+inline bool has_more(std::streambuf& input) {
+  while (contains(" \t\r\n", std::string(1, static_cast<char>(input.sgetc())))) input.sbumpc();
+  return input.sgetc() != std::char_traits<char>::eof();
+}
+
+/// Syncs `follower` from a stream. `also(object, kind, observed)` sees every object; `observed` is null for a kind
+/// that is not followed.
+template <class Also>
+void load_stream(Follower& follower, std::istream& input, Time now, Also also) {
+  const auto scope = FollowerAccess::scope(follower, {}, now);
+  auto visit = [&](const Json& object, const std::string& kind) {
+    const auto seen = observe(object, kind.empty() ? scope.assumed_kind : kind);
+    if (seen) FollowerAccess::add(follower, *seen, scope);
+    also(object, kind, seen ? &*seen : nullptr);
+  };
+  if (!input || !has_more(*input.rdbuf())) throw Error({"listing"}, "is empty or cannot be read");
+  FollowerAccess::begin(follower, scope);
+  ListingSax reader(followed_shape(), visit);
+  while (has_more(*input.rdbuf())) Json::sax_parse(input, &reader, Json::input_format_t::json, false);
+  if (reader.more_pages()) throw partial_listing();
+  FollowerAccess::end(follower, scope);
+}
+
+}  // namespace detail
+
+/// Gives a new follower its first listing from a stream of UTF-8 JSON, without ever holding the listing whole:
+/// `auto cluster = load(Cluster(hami::config()), file, now);`. The stream holds what `sync` takes, once or several
+/// times in a row. The writes that are due come from the next `expire`.
+/// @throws Error if it is malformed or incomplete.
+template <std::derived_from<Follower> T>
+T load(T follower, std::istream& input, Time now) {
+  detail::load_stream(follower, input, now, [](const Json&, const std::string&, const detail::Observed*) {});
+  return follower;
+}
+
+}  // namespace gpualloc
