@@ -1,10 +1,12 @@
 """Host ports, ring indices, IP blocks and accelerator shares for Kubernetes controllers."""
 
-from . import dpf, tensor_fusion
+from . import dpf, tensor_fusion, vendors
+from ._core.cluster import NODE_LOCK_SCHEDULE, BindAnswer, Binding, Cluster, Extender, NodeReport, Placement, Report
 from ._core.core import Owner, Quantity, RetrySchedule
 from ._core.indices import INDEX_WAIT_SCHEDULE, IndexLocks, RingIndexAllocator
 from ._core.ip import ExclusionCalculator
 from ._core.kube import Admission, review
+from ._core.packing import STRATEGY_NAMES, Packing, Simulation
 from ._core.planning import Plan, Planner, Snapshot
 from ._core.ports import PORT_RELEASE_SCHEDULE, PortAllocator, PortBitmap
 from ._errors import Error, Refused
@@ -14,24 +16,36 @@ __version__ = "0.1.0"
 
 __all__ = [
     "INDEX_WAIT_SCHEDULE",
+    "NODE_LOCK_SCHEDULE",
     "PORT_RELEASE_SCHEDULE",
+    "STRATEGY_NAMES",
     "Admission",
+    "BindAnswer",
+    "Binding",
+    "Cluster",
     "Error",
     "ExclusionCalculator",
+    "Extender",
     "IndexLocks",
+    "NodeReport",
     "Owner",
+    "Packing",
+    "Placement",
     "Plan",
     "Planner",
     "PortAllocator",
     "PortBitmap",
     "Quantity",
     "Refused",
+    "Report",
     "RetrySchedule",
     "RingIndexAllocator",
+    "Simulation",
     "Snapshot",
     "dpf",
     "get_cmake_dir",
     "get_include",
     "review",
     "tensor_fusion",
+    "vendors",
 ]

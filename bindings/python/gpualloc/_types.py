@@ -1,5 +1,6 @@
 """The shapes of the plain data that crosses the bindings, for type checkers."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any, Literal, TypeAlias, TypedDict
 
@@ -15,6 +16,8 @@ Time: TypeAlias = float | datetime
 Duration: TypeAlias = float | timedelta
 #: A write for the host to make: `verb`, `apiVersion`, `kind`, `namespace`, `name`, `body` and `reason`.
 Action: TypeAlias = dict[str, Any]
+#: Changes to HAMi's device configuration: a mapping, or JSON text.
+Config: TypeAlias = Mapping[str, Any] | str
 Stage: TypeAlias = Literal["reserved", "confirmed"]
 
 
@@ -54,3 +57,48 @@ class ClusterReport(TypedDict):
     blocks: int
     nodes: int
     findings: list[Finding]
+
+
+class Grant(TypedDict):
+    vendor: str
+    device: str
+    container: int
+    memory: int
+    cores: int
+
+
+class Ruling(TypedDict):
+    id: str | None
+    reason: str | None
+    wanted: int
+    free: int
+    message: str
+
+
+class Amounts(TypedDict):
+    slots: int
+    memory: int
+    cores: int
+
+
+class Holder(Amounts):
+    namespace: str
+    name: str
+    reserved: bool
+
+
+class DeviceUsage(TypedDict):
+    id: str
+    vendor: str
+    model: str
+    index: int
+    status: Literal["ready", "unhealthy", "distrusted", "cordoned", "withdrawn"]
+    total: Amounts
+    used: Amounts
+    free: Amounts
+    holders: list[Holder]
+
+
+class NodeUsage(TypedDict):
+    name: str
+    devices: list[DeviceUsage]

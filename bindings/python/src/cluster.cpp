@@ -1,0 +1,228 @@
+#include "cluster.hpp"
+
+#include <gpualloc/cluster/extender.hpp>
+#include <gpualloc/kube/stream.hpp>
+#include <memory>
+#include <set>
+
+#include "file.hpp"
+
+namespace gpualloc::python {
+namespace {
+
+using SharedCluster = Shared<Cluster>;
+using NodeNames = std::optional<std::vector<std::string>>;
+
+Candidates candidates(const NodeNames& names) { return names ? Candidates(*names) : std::nullopt; }
+
+/// Makes the dict of nodes once, when it is first asked for.
+struct CachedReport {
+  Report report;
+  py::object nodes{};
+};
+
+/// An extender and the cluster whose lock it shares.
+struct SharedExtender {
+  SharedCluster* cluster;
+  Extender extender;
+
+  template <class Work>
+  auto run(Work work) {
+    return without_gil([&] { return cluster->with([&](Cluster&) { return work(extender); }); });
+  }
+};
+
+std::unique_ptr<SharedCluster> make_cluster(py::handle objects, py::handle config,
+                                            const std::optional<std::string>& strategy, const Now& now) {
+  auto cluster = std::make_unique<SharedCluster>(make_config(config));
+  cluster->with([&](Cluster& own) { choose_strategy(own, strategy); });
+  if (!objects.is_none()) sync(*cluster, objects, {}, {}, now);
+  return cluster;
+}
+
+/// Returns the cluster, the kinds that the file has, and the object that is named `keep`.
+py::tuple load_file(py::handle file, py::handle config, const std::optional<std::pair<std::string, std::string>>& keep,
+                    const Now& now) {
+  auto cluster = make_cluster(py::none(), config, {}, now);
+  FileStream input(file);
+  std::set<std::string> kinds;
+  Json kept;
+  const auto visit = [&](const Json& object, const std::string& kind, const detail::Observed* seen) {
+    kinds.insert(kind);
+    if (keep && kind == "Pod" && seen->id && seen->id->name() == keep->second && seen->id->ns() == keep->first)
+      kept = object;
+  };
+  without_gil([&] { cluster->with([&](Cluster& own) { detail::load_stream(own, input, clock(now), visit); }); });
+  return py::make_tuple(std::move(cluster), kinds, kept);
+}
+
+/// Python can afford to say why each node was refused.
+Placement place_or_explain(SharedCluster& self, py::handle object, const NodeNames& nodes, const Now& now) {
+  const kube::Pod pod = to_pod(object);
+  return self.with([&](Cluster& cluster) {
+    Result<Placement> placed = cluster.place(pod, clock(now), candidates(nodes));
+    if (placed || placed.refusal().reason != Reason::no_fit) return *std::move(placed);
+    Refusal refusal = placed.refusal();
+    refusal.message += " (" + cluster.explain(pod, candidates(nodes)).summary() + ')';
+    throw Refused(std::move(refusal));
+  });
+}
+
+void bind_answers(py::module_& module) {
+  py::class_<NodeReport>(module, "NodeReport", "How a pod fares on one node.")
+      .def_readonly("node", &NodeReport::node)
+      .def_readonly("fits", &NodeReport::fits)
+      .def_readonly("score", &NodeReport::score)
+      .def_readonly("annotations", &NodeReport::annotations)
+      .def_readonly("grants", &NodeReport::grants)
+      .def_readonly("reasons", &NodeReport::reasons)
+      .def_readonly("devices", &NodeReport::devices)
+      .def_readonly("objections", &NodeReport::objections)
+      .def_readonly("message", &NodeReport::message)
+      .def("__repr__",
+           [](const NodeReport& self) { return "<NodeReport " + (self.fits ? "fits" : self.message) + '>'; });
+
+  py::class_<CachedReport>(module, "Report", "How a pod fares on every candidate node.")
+      .def_property_readonly("best", [](const CachedReport& self) { return self.report.best(); })
+      .def_property_readonly("reasons", [](const CachedReport& self) { return self.report.reasons(); })
+      .def_property_readonly("summary", [](const CachedReport& self) { return self.report.summary(); })
+      .def_property_readonly("unread", [](const CachedReport& self) { return self.report.unread(); })
+      .def(
+          "node", [](const CachedReport& self, std::string_view name) { return self.report.node(name); }, "name"_a)
+      .def_property_readonly("nodes",
+                             [](CachedReport& self) {
+                               if (self.nodes) return self.nodes;
+                               py::dict nodes;
+                               for (std::size_t at = 0; at < self.report.size(); ++at)
+                                 nodes[to_str(self.report.spec(at).name)] = self.report.node(at);
+                               return self.nodes = nodes;
+                             })
+      .def("__repr__", [](const CachedReport& self) { return "<Report " + self.report.summary() + '>'; });
+
+  py::class_<Placement>(module, "Placement", "A node and devices that are reserved for a pod.")
+      .def_readonly("node", &Placement::node)
+      .def_readonly("grants", &Placement::grants)
+      .def_readonly("annotations", &Placement::annotations)
+      .def_readonly("obsolete", &Placement::obsolete)
+      .def_property_readonly("labels", &Placement::labels)
+      .def_property_readonly("merge_patch", &Placement::merge_patch)
+      .def("__repr__", [](const Placement& self) { return "<Placement on " + detail::printable(self.node) + '>'; });
+
+  py::class_<Binding>(module, "Binding", "The writes that bind a pod: lock, bind and label, in that order.")
+      .def_readonly("placement", &Binding::placement)
+      .def_readonly("lock", &Binding::lock)
+      .def_readonly("bind", &Binding::bind)
+      .def_readonly("label", &Binding::label);
+
+  py::class_<BindAnswer>(module, "BindAnswer", "What to do with one call of an extender's bind.")
+      .def_readonly("writes", &BindAnswer::writes)
+      .def_readonly("response", &BindAnswer::response)
+      .def_readonly("retry", &BindAnswer::retry);
+}
+
+void bind_cluster(py::module_& module) {
+  const auto now = "now"_a = py::none();
+  const auto nodes = "nodes"_a = py::none();
+  const auto config = "config"_a = py::none();
+  py::class_<SharedCluster> type(module, "Cluster",
+                                 "Nodes, Pods and ResourceQuotas in; admissions, explanations and placements out.");
+  bind_follower(type, [](Cluster& cluster, const Json& pod, const AdmissionOptions& options, Time) {
+    return cluster.admit(pod, options);
+  });
+  type.def(py::init(&make_cluster), "objects"_a = py::none(), config, py::kw_only(), "strategy"_a = py::none(), now)
+      .def_static(
+          "load",
+          [](py::handle file, py::handle changes, Now at) -> py::object { return load_file(file, changes, {}, at)[0]; },
+          "file"_a, config, py::kw_only(), now)
+      .def(
+          "set_strategy",
+          [](SharedCluster& self, const std::optional<std::string>& name) {
+            self.with([&](Cluster& own) { choose_strategy(own, name); });
+          },
+          "strategy"_a)
+      .def(
+          "explain",
+          [](const SharedCluster& self, py::handle object, const NodeNames& among) {
+            const kube::Pod pod = to_pod(object);
+            return CachedReport{without_gil([&] { return self->explain(pod, candidates(among)); })};
+          },
+          "pod"_a, nodes)
+      .def("place", &place_or_explain, "pod"_a, nodes, py::kw_only(), now)
+      .def(
+          "place_group",
+          [](SharedCluster& self, const py::iterable& objects, const NodeNames& among, Now at) {
+            std::vector<kube::Pod> pods;
+            for (const py::handle object : objects) pods.push_back(to_pod(object));
+            return without_gil([&] { return self->place_group(pods, clock(at), candidates(among)); });
+          },
+          "pods"_a, nodes, py::kw_only(), now)
+      .def(
+          "cancel",
+          [](SharedCluster& self, py::handle pod) {
+            const Owner owner = py::isinstance<Owner>(pod) ? pod.cast<Owner>() : to_pod(pod).owner();
+            return self->cancel(owner);
+          },
+          "pod"_a)
+      .def(
+          "bind",
+          [](SharedCluster& self, py::handle object, const std::string& node, Now at) {
+            const kube::Pod pod = to_pod(object);
+            return self->bind(pod, node, clock(at));
+          },
+          "pod"_a, "node"_a, py::kw_only(), now)
+      .def(
+          "unlock",
+          [](const SharedCluster& self, py::handle pod_object, py::handle node_object) {
+            const kube::Pod pod = to_pod(pod_object);
+            const kube::Node node = to_node(node_object);
+            return self->unlock(pod, node);
+          },
+          "pod"_a, "node"_a)
+      .def("usage", [](const SharedCluster& self) { return without_gil([&] { return self->usage(); }); });
+  module.def("_load", &load_file, "file"_a, "config"_a, "keep"_a, now);
+}
+
+void bind_extender(py::module_& module) {
+  using Self = SharedExtender;
+  const auto now = "now"_a = py::none();
+  py::class_<Self>(module, "Extender", "A scheduler extender without the HTTP: each verb's JSON in, the answer out.")
+      .def(py::init([](SharedCluster& cluster) {
+             return Self{&cluster, cluster.with([](Cluster& own) { return Extender(own); })};
+           }),
+           "cluster"_a, py::keep_alive<1, 2>())
+      .def(
+          "filter",
+          [](Self& self, const Json& arguments, Now at) {
+            return self.run([&](Extender& own) { return own.filter(arguments, clock(at)); });
+          },
+          "arguments"_a, py::kw_only(), now)
+      .def(
+          "prioritize",
+          [](Self& self, const Json& arguments) {
+            return self.run([&](Extender& own) { return own.prioritize(arguments); });
+          },
+          "arguments"_a)
+      .def(
+          "bind",
+          [](Self& self, const Json& arguments, Now at) {
+            return self.run([&](Extender& own) { return own.bind(arguments, clock(at)); });
+          },
+          "arguments"_a, py::kw_only(), now)
+      .def(
+          "abandon",
+          [](Self& self, const Json& arguments, const Json& node) {
+            return self.run([&](Extender& own) { return own.abandon(arguments, node); });
+          },
+          "arguments"_a, "node"_a)
+      .def_static("failure", &Extender::failure, "message"_a);
+  module.attr("NODE_LOCK_SCHEDULE") = RetrySchedule(node_lock_schedule);
+}
+
+const Area cluster_area("cluster", 4, [](py::module_& module) {
+  bind_answers(module);
+  bind_cluster(module);
+  bind_extender(module);
+});
+
+}  // namespace
+}  // namespace gpualloc::python

@@ -1,0 +1,34 @@
+#pragma once
+
+// What the bindings of Cluster, the extender and the vendors share.
+
+#include <gpualloc/cluster/cluster.hpp>
+
+#include "follower.hpp"
+
+namespace gpualloc::python {
+
+/// HAMi's configuration with `changes`: a mapping, JSON text or None. Only one file compiles all the vendors.
+Config make_config(py::handle changes);
+Vendor make_vendor(std::string_view word, py::handle changes);
+
+/// Sets a strategy by name; None or `hami` goes back to HAMi's policies.
+void choose_strategy(Cluster& cluster, const std::optional<std::string>& name);
+
+inline kube::Node to_node(py::handle node) { return kube::Node::read(to_json(node, &detail::followed_shape())); }
+
+inline py::object to_python(const Grant& grant) {
+  return py::dict("vendor"_a = to_str(grant.vendor), "device"_a = to_str(grant.device), "container"_a = grant.container,
+                  "memory"_a = grant.share.memory, "cores"_a = grant.share.cores);
+}
+
+inline py::object to_python(const Ruling& ruling) {
+  return py::dict("id"_a = ruling.id.empty() ? py::object(py::none()) : to_str(ruling.id),
+                  "reason"_a = ruling.reason ? std::optional(to_string(*ruling.reason)) : std::nullopt,
+                  "wanted"_a = ruling.wanted, "free"_a = ruling.free, "message"_a = to_str(ruling.message));
+}
+
+}  // namespace gpualloc::python
+
+GPUALLOC_RESULT_CASTER(gpualloc::Grant, "dict");
+GPUALLOC_RESULT_CASTER(gpualloc::Ruling, "dict");
