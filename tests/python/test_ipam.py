@@ -224,6 +224,7 @@ def test_a_lost_status_is_recovered_from_the_pools():
     assert (held(plan), codes(plan.findings)) == ({A: short("65-128"), B: short("1-64")}, ["recovered"])
     recorded = holding(ipam, {A: short("1-64")})
     assert held(dpf.plan_ipam(recorded, [A, B], pools={B: [pool]}))[B] == short("65-128")
+    assert codes(dpf.plan_ipam(ipam, [B], pools={B: {**pool, "spec": {}}}).findings) == ["unreadable"]
 
 
 INVALID = [

@@ -1,6 +1,6 @@
 """Host ports, ring indices, IP blocks and accelerator shares for Kubernetes controllers."""
 
-from . import dpf, tensor_fusion, vendors
+from . import dpf, reports, tensor_fusion, vendors
 from ._core.cluster import NODE_LOCK_SCHEDULE, BindAnswer, Binding, Cluster, Extender, NodeReport, Placement, Report
 from ._core.core import Owner, Quantity, RetrySchedule
 from ._core.indices import INDEX_WAIT_SCHEDULE, IndexLocks, RingIndexAllocator
@@ -45,6 +45,7 @@ __all__ = [
     "dpf",
     "get_cmake_dir",
     "get_include",
+    "reports",
     "review",
     "tensor_fusion",
     "vendors",

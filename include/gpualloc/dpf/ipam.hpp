@@ -44,7 +44,7 @@ class IpamPlan {
   /// blocks in use that nothing records.
   [[nodiscard]] bool committed() const noexcept { return committed_; }
 
-  /// `short`, `unusable-block`, `off-grid`, `outside` and `recovered`. None of them changes the ranges.
+  /// `short`, `unusable-block`, `off-grid`, `outside`, and for `IpamOptions::pools`, `recovered` and `unreadable`.
   [[nodiscard]] const std::vector<Finding>& findings() const noexcept { return findings_; }
 
   /// In the shape of the pool's `spec.exclusions`.
@@ -104,10 +104,14 @@ class IpamPlan {
     const IpRangeSet<> recorded(all);
     for (const auto& [cluster, object] : pools) {
       if (!unknown.contains(cluster)) continue;
-      const auto pool = detail::NvPool::read(object);
       std::vector<IpRange<>> found;
-      for (const IpRange<>& range : pool.blocks.touching(pool.open()) - recorded) {
-        if (const auto whole = pool.blocks.grid().inside(range)) found.push_back(*whole);
+      try {
+        const auto pool = detail::NvPool::read(object);
+        for (const IpRange<>& range : pool.blocks.touching(pool.open()) - recorded) {
+          if (const auto whole = pool.blocks.grid().inside(range)) found.push_back(*whole);
+        }
+      } catch (const Error& cause) {  // nv-ipam gives no block from a pool that it rejects.
+        note("unreadable", cluster, detail::concat("has a pool that cannot be read: ", cause.what()));
       }
       if (found.empty()) continue;
       held[cluster].insert(held[cluster].end(), found.begin(), found.end());

@@ -81,6 +81,7 @@ class Snapshot {
 
   /// A complete listing of the `kinds` named (default: all) in one cluster. Objects of other kinds are skipped, and
   /// one without a name becomes a finding. @throws Error for a partial listing or an object of unknown kind.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): its items are moved out.
   void sync(Json objects, const Kinds& kinds = {}, std::string_view cluster = {}) {
     std::map<std::string, Table, std::less<>> tables;
     for (const std::string& kind : kinds.value_or(std::vector<std::string>())) tables[kind];

@@ -32,7 +32,7 @@ std::vector<std::uint32_t> sorted_positions(std::size_t count, Key key) {
     return order;
   }
   const auto sample = key(0);
-  auto differing = sample ^ sample;
+  decltype(key(0)) differing = 0;
   for (std::uint32_t at = 0; at < count; ++at) differing |= key(at) ^ sample;
   const int shift = std::max(0, bit_width(differing) - static_cast<int>(2 * digit_bits));
 

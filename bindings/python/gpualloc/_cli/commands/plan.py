@@ -1,0 +1,117 @@
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+
+from ... import Error, Planner, Snapshot, dpf, reports
+from ..._types import Action
+from .. import dpu_clusters, options
+from ..documents import label, read_documents
+from ..dump import read_objects
+from ..output import print_findings, print_json, print_table, say, warn
+
+#: Each operator's list of planners.
+_OPERATORS = [dpf.planners]
+#: kubectl fails for a kind that the cluster does not serve, so the hint asks which it does.
+_RESOURCES = "nodes,pods,$(kubectl api-resources -o name | grep -E 'dpu.nvidia.com|tensor-fusion.ai' | paste -sd, -)"
+
+
+@click.command()
+@options.files
+@options.namespace
+@options.output
+@dpu_clusters.inside
+@click.option("--complete", is_flag=True, help="A kind that the dump lacks has no objects, so plans may rely on that.")
+@click.option("--at", metavar="TIME", help="Plan for this RFC 3339 time. Default: now.")
+@click.option("--options", "options_file", metavar="FILE", help="A mapping from a planner's name to its options.")
+def plan(
+    files: Sequence[str],
+    namespace: str | None,
+    output: str,
+    inside: Sequence[str],
+    complete: bool,
+    at: str | None,
+    options_file: str | None,
+) -> None:
+    """What would the reconcilers do next?
+
+    Shows one pass of each reconciler for each of its objects, with the reason for each action. The answer is "no" if
+    a pass fails.
+    """
+    planners = _configured([planner for operator in _OPERATORS for planner in operator()], options_file)
+    objects = read_objects(files, _RESOURCES)
+    snapshot = Snapshot(objects, None if complete else sorted({str(one.get("kind")) for one in objects}))
+    for cluster, found in dpu_clusters.read_inside(inside).items():
+        snapshot.sync(found, cluster=cluster)
+    report = reports.plan_all(snapshot, planners, _time(at))
+    report["objects"] = [one for one in report["objects"] if namespace is None or one["namespace"] in ("", namespace)]
+
+    print_findings(snapshot.findings)
+    if report["missingKinds"]:
+        warn(
+            f"the dump has no {', '.join(report['missingKinds'])}. Plans assume that there are none, but delete and "
+            "free nothing for that reason unless you pass --complete"
+        )
+    if report["missingClusters"]:
+        warn(f"nothing was given from inside {', '.join(report['missingClusters'])}, taken to be empty; see --inside")
+    if output == "json":
+        print_json(report)
+    else:
+        _print_plans(report["objects"])
+    click.get_current_context().exit(1 if snapshot.findings or any(one["error"] for one in report["objects"]) else 0)
+
+
+def _configured(planners: list[Planner], source: str | None) -> list[Planner]:
+    if source is None:
+        return planners
+    by_name = {planner.name: planner for planner in planners}
+    for document in read_documents(source):
+        if not isinstance(document, dict):
+            raise Error(f"{label(source)}: is not a mapping from a planner's name to its options")
+        for name, chosen in document.items():
+            if name not in by_name:
+                raise Error(f"{label(source)}: {name!r} is not a planner; those are {', '.join(by_name)}")
+            by_name[name] = by_name[name].with_options(chosen)
+    return list(by_name.values())
+
+
+def _time(text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise Error(f"--at: {text!r} is not a time such as 2026-01-05T10:20:43Z") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def _print_plans(plans: Sequence[dict[str, Any]]) -> None:
+    shown = [one for one in plans if one["actions"] or one["error"] or one["findings"]]
+    for one in shown:
+        planner = "" if one["planner"] == one["kind"] else f" ({one['planner']})"
+        delay = "" if one["requeueAfter"] is None else f", again in {one['requeueAfter']:g} s"
+        say(f"{_object(one)}{planner}{delay}", "bold")
+        if one["actions"]:
+            rows = [[_verb(action), _object(action), action["cluster"], action["reason"]] for action in one["actions"]]
+            print_table(["ACTION", "OBJECT", "CLUSTER", "WHY"], rows)
+        if one["error"]:
+            say(f"fails: {one['error']}", "red")
+        print_findings(finding for finding in one["findings"] if finding["message"] != one["error"])
+        say()
+    busy = sum(not one["settled"] for one in plans)
+    failed = sum(bool(one["error"]) for one in plans)
+    say(
+        f"Plans: {len(plans)}, of which {busy} with writes to make and {failed} failing."
+        if plans
+        else "No reconciler has an object in this dump."
+    )
+
+
+def _object(one: dict[str, Any]) -> str:
+    name = one["name"] or f"{dpu_clusters.field(one, 'body', 'metadata', 'generateName')}*"
+    return f"{one['kind']} {one['namespace']}/{name}" if one["namespace"] else f"{one['kind']} {name}"
+
+
+def _verb(action: Action) -> str:
+    return f"host: {action['work']}" if action["verb"] == "host" else str(action["verb"])

@@ -1,0 +1,7 @@
+from collections.abc import Sequence
+from typing import Any
+
+from .._types import Objects, Time
+from .planning import Planner, Snapshot
+
+def plan_all(observed: Snapshot | Objects, planners: Sequence[Planner], now: Time | None = None) -> dict[str, Any]: ...

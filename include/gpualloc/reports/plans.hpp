@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <gpualloc/dpf/selection.hpp>
+#include <gpualloc/kube/detail/plan_builder.hpp>
+#include <gpualloc/kube/planner.hpp>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace gpualloc {
+namespace reports {
+
+struct ObjectPlan {
+  std::string planner{};
+  std::string kind{};
+  ObjectName name{};
+  Plan plan{};
+};
+
+struct Plans {
+  std::vector<ObjectPlan> objects{};  ///< In the planners' order, then by namespace and name.
+  /// What those planners read and the snapshot has no listing of, sorted.
+  std::vector<std::string> missing_kinds{};
+  std::vector<std::string> missing_clusters{};
+};
+
+}  // namespace reports
+
+namespace detail {
+
+/// Whether the plan deletes an object, lets one go, or frees a cluster's addresses.
+inline bool takes_away(const Plan& plan, const Json& object) {
+  const auto entries = [](const Json& from) -> const Json& {
+    return member_of(member_of(from, "status"), "dpuClusterAllocations");
+  };
+  return std::ranges::any_of(plan.actions, [&](const Action& action) {
+    if (action.verb == Verb::remove || (action.verb == Verb::patch && is_deleting(object))) return true;
+    if (entries(action.body).is_null()) return false;
+    std::set<Json> clusters;
+    for (const Json& entry : entries(object)) clusters.insert(member_of(entry, "dpuCluster"));
+    for (const Json& entry : entries(action.body)) clusters.erase(member_of(entry, "dpuCluster"));
+    return !clusters.empty();
+  });
+}
+
+/// `observed`, with an empty listing for whatever the planners read and it lacks. Empty if it lacks nothing.
+inline std::optional<Snapshot> assume_empty(const Snapshot& observed, const std::vector<const Planner*>& planners,
+                                            reports::Plans& report) {
+  std::vector<std::string> remote;
+  if (observed.listed("DPUCluster")) {
+    for (const Json* cluster : observed.list("DPUCluster")) remote.push_back(dpu_cluster_name(*cluster));
+  }
+  std::set<std::pair<std::string, std::string>> missing;  // Cluster and kind.
+  for (const Planner* planner : planners) {
+    for (const Watch& watch : planner->watches()) {
+      for (const std::string& cluster : watch.remote ? remote : std::vector<std::string>(1)) {
+        if (!observed.listed(watch.kind, cluster)) missing.emplace(cluster, watch.kind);
+      }
+    }
+  }
+  if (missing.empty()) return std::nullopt;
+  Snapshot filled = observed;
+  for (const auto& [cluster, kind] : missing) {
+    filled.sync(Json::array(), std::vector{kind}, cluster);
+    std::vector<std::string>& list = cluster.empty() ? report.missing_kinds : report.missing_clusters;
+    if (const std::string& name = cluster.empty() ? kind : cluster; list.empty() || list.back() != name)
+      list.push_back(name);
+  }
+  return filled;
+}
+
+}  // namespace detail
+
+namespace reports {
+
+/// The next pass of each planner for each of its objects, for a person to read.
+///
+/// A dump cannot show that a kind has no objects. So a kind or a DPU cluster that is not listed is taken to be empty,
+/// unless a plan would then delete or free something: that object is planned on what is listed, and fails if it needs
+/// more. A controller should call `Planner::plan`, which assumes nothing.
+inline Plans plan_all(const Snapshot& observed, const std::vector<Planner>& planners, Time now) {
+  std::vector<const Planner*> busy;
+  for (const Planner& planner : planners) {
+    if (observed.listed(planner.kind()) && !observed.list(planner.kind()).empty()) busy.push_back(&planner);
+  }
+  Plans report;
+  const std::optional<Snapshot> assumed = detail::assume_empty(observed, busy, report);
+  for (const Planner* planner : busy) {
+    for (const Json* object : observed.list(planner->kind())) {
+      Plan plan = planner->plan(*object, assumed ? *assumed : observed, now);
+      if (assumed && detail::takes_away(plan, *object)) plan = planner->plan(*object, observed, now);
+      report.objects.push_back({planner->name(), planner->kind(), detail::name_of(*object), std::move(plan)});
+    }
+  }
+  return report;
+}
+
+}  // namespace reports
+}  // namespace gpualloc
