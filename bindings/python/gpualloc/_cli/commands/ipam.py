@@ -111,7 +111,7 @@ def _print_object(ipam: Data, report: Data) -> None:
         singles = [] if shared else mode.get("exclusions") or []
         excluded: list[IpRange] = [
             *(mode.get("excludeRanges") or []),
-            *({"startIP": one, "endIP": one} for one in singles),
+            *(IpRange(startIP=one, endIP=one) for one in singles),
         ]
         for line in address_map.draw(
             space, {name: one["ranges"] for name, one in report["clusters"].items()}, excluded
