@@ -26,7 +26,7 @@ struct NodeAssignment {
 namespace detail {
 
 inline std::set<std::string> matching_nodes(const Cursor& selector, const Json& nodes) {
-  const Selector matcher = Selector::of_nodes(selector);
+  const ObjectSelector matcher = ObjectSelector::of_nodes(selector);
   std::set<std::string> names;
   for_each_object(nodes, [&](const Json& node, const std::string& kind) {
     if (node.is_string()) {

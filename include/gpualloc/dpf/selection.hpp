@@ -15,7 +15,7 @@ inline std::string dpu_cluster_name(const Json& cluster) {
 }
 
 /// @throws Error if the cluster's labels are malformed.
-inline bool selects_cluster(const Selector& selector, const Json& cluster) {
+inline bool selects_cluster(const ObjectSelector& selector, const Json& cluster) {
   const std::string label = peek_label("DPUCluster", cluster);
   const Cursor metadata = Cursor(cluster, {label})["metadata"];
   static_cast<void>(metadata["name"].required());
@@ -30,7 +30,8 @@ namespace dpf {
 /// @throws Error if the selector or a DPUCluster is malformed.
 inline std::vector<std::string> select_clusters(const Json& parent, const Json& objects) {
   const std::string label = detail::peek_label(detail::kind_of(parent), parent);
-  const auto selector = detail::Selector::of_labels(detail::Cursor(parent, {label})["spec"]["dpuClusterSelector"]);
+  const auto selector =
+      detail::ObjectSelector::of_labels(detail::Cursor(parent, {label})["spec"]["dpuClusterSelector"]);
   std::set<std::string> names;
   detail::for_each_object(objects, [&](const Json& object, const std::string& kind) {
     if (kind == "DPUCluster" && detail::selects_cluster(selector, object))

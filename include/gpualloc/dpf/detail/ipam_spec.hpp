@@ -111,9 +111,9 @@ class IpamSpec {
       entry["nodeName"] = node;
       entry["prefix"] = to_string(prefix);
     }
-    static_cast<void>(Selector::of_labels(spec["dpuClusterSelector"]));
+    static_cast<void>(ObjectSelector::of_labels(spec["dpuClusterSelector"]));
     if (const Cursor selector = spec["nodeSelector"]) {
-      static_cast<void>(Selector::of_nodes(selector));
+      static_cast<void>(ObjectSelector::of_nodes(selector));
       static_cast<void>(selector["nodeSelectorTerms"].required());
       out["nodeSelector"] = selector.json();
     }

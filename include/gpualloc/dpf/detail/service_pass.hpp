@@ -120,10 +120,10 @@ class ServicePass {
   }
 
   void observe() {
-    std::optional<Selector> selector;
+    std::optional<ObjectSelector> selector;
     try {
       const Cursor spec = pass_.object["spec"];
-      selector = Selector::of_labels(spec["dpuClusterSelector"]);
+      selector = ObjectSelector::of_labels(spec["dpuClusterSelector"]);
       if (spec["clusterSelector"] && !spec["dpuClusterSelector"]) {
         plan_.findings.push_back(finding(
             "deprecated",

@@ -36,10 +36,10 @@ inline bool is_label_key(std::string_view text) {
 }
 
 /// A label selector or a core `NodeSelector`. Reading either throws `Error` if it is malformed.
-class Selector {
+class ObjectSelector {
  public:
   /// `matchLabels` and `matchExpressions`. An absent or empty one matches everything.
-  static Selector of_labels(const Cursor& selector) {
+  static ObjectSelector of_labels(const Cursor& selector) {
     require_only(selector, "matchLabels", "matchExpressions");
     Term term;
     for (const auto& [key, value] : selector["matchLabels"].members()) {
@@ -47,15 +47,15 @@ class Selector {
       term.push_back({std::string(key), Test::in, {label_value(value)}});
     }
     for (const Cursor& item : selector["matchExpressions"].items()) term.push_back(read(item, Source::labels));
-    Selector made;
+    ObjectSelector made;
     made.terms_.push_back(std::move(term));
     return made;
   }
 
   /// `nodeSelectorTerms`, any of which may match. An absent or empty selector, or an empty term, matches nothing.
-  static Selector of_nodes(const Cursor& selector) {
+  static ObjectSelector of_nodes(const Cursor& selector) {
     require_only(selector, "nodeSelectorTerms", "nodeSelectorTerms");
-    Selector made;
+    ObjectSelector made;
     for (const Cursor& one : selector["nodeSelectorTerms"].items()) {
       require_only(one, "matchExpressions", "matchFields");
       Term term;
