@@ -4,6 +4,7 @@
 
 #include <gpualloc/kube/action.hpp>
 #include <gpualloc/kube/admission.hpp>
+#include <gpualloc/kube/election.hpp>
 #include <gpualloc/kube/follower.hpp>
 #include <gpualloc/kube/json.hpp>
 #include <gpualloc/kube/meta.hpp>

@@ -5,7 +5,7 @@ from ._core.cluster import NODE_LOCK_SCHEDULE, BindAnswer, Binding, Cluster, Ext
 from ._core.core import Owner, Quantity, RetrySchedule
 from ._core.indices import INDEX_WAIT_SCHEDULE, IndexLocks, RingIndexAllocator
 from ._core.ip import ExclusionCalculator
-from ._core.kube import Admission, review
+from ._core.kube import Admission, Election, review
 from ._core.packing import STRATEGY_NAMES, Packing, Simulation
 from ._core.planning import Plan, Planner, Snapshot
 from ._core.ports import PORT_RELEASE_SCHEDULE, PortAllocator, PortBitmap
@@ -23,6 +23,7 @@ __all__ = [
     "BindAnswer",
     "Binding",
     "Cluster",
+    "Election",
     "Error",
     "ExclusionCalculator",
     "Extender",

@@ -1,3 +1,5 @@
+#include <gpualloc/kube/election.hpp>
+
 #include "follower.hpp"
 
 namespace gpualloc::python {
@@ -62,7 +64,28 @@ Json review_with(const Json& request, const py::iterable& chain, const Now& now)
   return review(request, steps);
 }
 
+void bind_election(py::module_& module) {
+  using Self = Shared<Election>;
+  py::class_<Self>(module, "Election", "One replica's part in electing a leader through a Lease.")
+      .def(py::init<std::string, std::string, std::string, Duration>(), "namespace"_a, "name"_a, "identity"_a,
+           py::kw_only(), "duration"_a = 15)
+      .def_property_readonly("period", locked<Election>(&Election::period))
+      .def_property_readonly("term", locked<Election>(&Election::term))
+      .def(
+          "step", [](Self& self, const Json& lease, const Now& now) { return self->step(lease, clock(now)); },
+          "lease"_a, py::kw_only(), "now"_a = py::none(),
+          "The write that takes or renews the Lease, or None. Pass the Lease as just read, or None after a 404.")
+      .def(
+          "confirm", [](Self& self, const Json& lease, const Now& now) { self->confirm(lease, clock(now)); }, "lease"_a,
+          py::kw_only(), "now"_a = py::none(), "The last step's write succeeded, with this answer.")
+      .def(
+          "leading", [](const Self& self, const Now& now) { return self->leading(clock(now)); }, py::kw_only(),
+          "now"_a = py::none())
+      .def("resign", locked<Election>(&Election::resign), "Stops leading. The write that frees the Lease, or None.");
+}
+
 const Area kube_area("kube", 2, [](py::module_& module) {
+  bind_election(module);
   py::class_<Admission>(module, "Admission", "The verdict on a pod. Pass it to another admit() to chain the two.")
       .def(py::init([](const Json& original, const Json& pod, std::optional<std::string> denial) {
              if (denial) return Admission::denied(original, *std::move(denial));
