@@ -19,5 +19,6 @@
 #include <gpualloc/vendors/mthreads.hpp>
 #include <gpualloc/vendors/node_lock.hpp>
 #include <gpualloc/vendors/nvidia.hpp>
+#include <gpualloc/vendors/stray_lock.hpp>
 #include <gpualloc/vendors/vastai.hpp>
 #include <gpualloc/vendors/vendor.hpp>
