@@ -1,6 +1,8 @@
+#include <gpualloc/cluster.hpp>
 #include <gpualloc/core/locked.hpp>
 #include <gpualloc/tensor_fusion/host_ports.hpp>
 #include <gpualloc/tensor_fusion/indices.hpp>
+#include <gpualloc/vendors.hpp>
 #include <set>
 #include <thread>
 #include <vector>
@@ -91,4 +93,26 @@ TEST_CASE("of eight threads, one is handed each index") {
   });
   handed.erase(0);
   CHECK(handed == each_of(1, turn_count));
+}
+
+TEST_CASE("eight threads fill a cluster's cards exactly") {
+  const Json pod = parse_json(R"({"spec": {"containers": [
+    {"resources": {"limits": {"nvidia.com/gpu": 1, "nvidia.com/gpumem": 1000}}}]}})");
+  Locked<Cluster> cluster(hami::config());
+  cluster->sync(
+      parse_json(R"({"kind": "Node", "metadata": {"name": "n1", "annotations": {"hami.io/node-nvidia-register":
+    "0,100,50000,100,NVIDIA-T4,0,true:1,100,50000,100,NVIDIA-T4,0,true:"}}})"),
+      support::at(0));
+  auto cards = from_threads([&](const std::string& name, int) {
+    Json event = stored(pod, name);
+    const Result<Placement> placed = cluster->place(kube::Pod::read(event["object"]), support::at(1));
+    if (!placed) return -1;
+    event["object"].merge_patch(placed->merge_patch());
+    event["object"]["spec"]["nodeName"] = placed->node;
+    cluster->apply(event, support::at(1));
+    cluster->expire(support::at(2));
+    return std::stoi(placed->grants.at(0).device);
+  });
+  cards.erase(-1);
+  CHECK(cards == each_of(0, 1, 50));
 }
