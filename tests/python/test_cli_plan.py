@@ -6,6 +6,7 @@ from dpf_objects import chain, nad, other_controllers, selecting, subnet, world_
 from gpualloc import dpf
 from planning import merged
 from support import run
+from tf_objects import gpu, gpu_node, node, pool
 
 
 def plan(objects, *arguments):
@@ -83,3 +84,11 @@ def test_the_time_and_the_options(tmp_path):
 def test_bad_arguments(arguments):
     result = plan(subnet(), *arguments)
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+
+
+def test_tensor_fusions_reconcilers_give_up_no_node_for_pods_that_the_dump_lacks():
+    objects = [pool(), node(), gpu_node(total="100/40Gi"), gpu("g0")]
+    assert "host: create-hypervisor" in plan(objects).stdout
+    assert "should-delete" not in plan(objects, "-o", "json").stdout
+    assert "should-delete" in plan(objects, "-o", "json", "--complete").stdout
+    assert plan([node()]).output == "No reconciler has an object in this dump.\n"

@@ -1,4 +1,4 @@
-"""TensorFusion's host ports and indices."""
+"""TensorFusion's host ports, indices, GPU allocator and reconcile planners."""
 
 from ._core.tensor_fusion import (
     HOST_PORT_ROUTE,
@@ -17,6 +17,23 @@ from ._core.tensor_fusion import (
     leader_address,
     offers_indices,
 )
+from ._core.tensor_fusion_pools import (
+    GpuAllocator,
+    GpuPlacement,
+    cluster_planner,
+    compaction_planner,
+    connection_planner,
+    gpu_node_planner,
+    gpu_planner,
+    node_class_planner,
+    node_planner,
+    planners,
+    pod_planner,
+    pool_planner,
+    scheduling_template_planner,
+    workload_planner,
+    workload_profile_planner,
+)
 
 __all__ = [
     "HOST_PORT_ROUTE",
@@ -24,14 +41,29 @@ __all__ = [
     "INDEX_ROUTE",
     "KEYS",
     "LEADER_CONFIG_MAP",
+    "GpuAllocator",
+    "GpuPlacement",
     "HostPorts",
     "Indices",
     "Keys",
     "announce_leader",
+    "cluster_planner",
+    "compaction_planner",
+    "connection_planner",
     "decode_claim",
     "encode_claim",
     "forward_url",
+    "gpu_node_planner",
+    "gpu_planner",
     "index_capacity",
     "leader_address",
+    "node_class_planner",
+    "node_planner",
     "offers_indices",
+    "planners",
+    "pod_planner",
+    "pool_planner",
+    "scheduling_template_planner",
+    "workload_planner",
+    "workload_profile_planner",
 ]

@@ -26,6 +26,7 @@ void bind_tf_keys(py::module_& module) {
       {"index_resource", &Keys::index_resource},
       {"component", &Keys::component},
       {"workload", &Keys::workload},
+      {"workload_profile", &Keys::workload_profile},
       {"worker_name", &Keys::worker_name},
       {"pod_template_hash", &Keys::pod_template_hash},
       {"inject_container", &Keys::inject_container},

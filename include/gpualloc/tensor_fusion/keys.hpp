@@ -39,6 +39,7 @@ struct Keys {
   // Pods.
   std::string component = domain + "/component";
   std::string workload = domain + "/workload";
+  std::string workload_profile = domain + "/workload-profile";
   std::string worker_name = domain + "/worker-name";
   std::string pod_template_hash = domain + "/pod-template-hash";
   std::string inject_container = domain + "/inject-container";

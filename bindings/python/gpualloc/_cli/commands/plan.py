@@ -1,10 +1,10 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import click
 
-from ... import Error, Planner, Snapshot, dpf, reports
+from ... import Error, Planner, Snapshot, dpf, reports, tensor_fusion
 from ..._types import Action
 from .. import dpu_clusters, options
 from ..documents import label, read_documents
@@ -12,7 +12,7 @@ from ..dump import read_objects
 from ..output import print_findings, print_json, print_table, say, warn
 
 #: Each operator's list of planners.
-_OPERATORS = [dpf.planners]
+_OPERATORS: list[Callable[[], list[Planner]]] = [dpf.planners, tensor_fusion.planners]
 #: kubectl fails for a kind that the cluster does not serve, so the hint asks which it does.
 _RESOURCES = "nodes,pods,$(kubectl api-resources -o name | grep -E 'dpu.nvidia.com|tensor-fusion.ai' | paste -sd, -)"
 
@@ -41,6 +41,8 @@ def plan(
     """
     planners = _configured([planner for operator in _OPERATORS for planner in operator()], options_file)
     objects = read_objects(files, _RESOURCES)
+    if not any(map(_is_tensor_fusions, objects)):  # Every dump has nodes and pods.
+        planners = [planner for planner in planners if planner.kind not in ("Node", "Pod")]
     snapshot = Snapshot(objects, None if complete else sorted({str(one.get("kind")) for one in objects}))
     for cluster, found in dpu_clusters.read_inside(inside).items():
         snapshot.sync(found, cluster=cluster)
@@ -60,6 +62,13 @@ def plan(
     else:
         _print_plans(report["objects"])
     click.get_current_context().exit(1 if snapshot.findings or any(one["error"] for one in report["objects"]) else 0)
+
+
+def _is_tensor_fusions(one: dict[str, Any]) -> bool:
+    keys = tensor_fusion.KEYS
+    return one.get("apiVersion") == keys.api_version or bool(
+        dpu_clusters.field(one, "metadata", "labels", keys.component)
+    )
 
 
 def _configured(planners: list[Planner], source: str | None) -> list[Planner]:

@@ -1,0 +1,98 @@
+#include <gpualloc/tensor_fusion/gpu_allocator.hpp>
+#include <gpualloc/tensor_fusion/planners.hpp>
+#include <memory>
+
+#include "follower.hpp"
+
+namespace gpualloc::python {
+namespace {
+
+void bind_gpu_allocator(py::module_& module) {
+  using tensor_fusion::GpuAllocator;
+  using tensor_fusion::GpuPlacement;
+  using Self = Shared<GpuAllocator>;
+  using Names = std::optional<std::vector<std::string>>;
+  const tensor_fusion::GpuAllocatorOptions defaults;
+  const auto now = "now"_a = py::none();
+  const auto nodes = "nodes"_a = py::none();
+  py::class_<GpuPlacement>(module, "GpuPlacement", "A worker's GPUs, and the annotations that record them.")
+      .def_readonly("node", &GpuPlacement::node)
+      .def_readonly("gpus", &GpuPlacement::gpus)
+      .def_readonly("annotations", &GpuPlacement::annotations);
+  py::class_<Self>(module, "GpuAllocator", "TensorFusion's GPU allocator, kept in step with the pods and the GPUs.")
+      .def(py::init([](std::string domain, Integer cap, Duration reservation) {
+             return std::make_unique<Self>(tensor_fusion::GpuAllocatorOptions{std::move(domain), cap, reservation});
+           }),
+           py::kw_only(), "domain"_a = defaults.domain, "max_workers_per_node"_a = defaults.max_workers_per_node,
+           "reservation"_a = defaults.reservation)
+      .def(
+          "sync",
+          [](Self& self, const Json& objects, const Kinds& kinds, Now listed_at, Now at) {
+            return without_gil([&] { return self->sync(objects, clock(at), {kinds, listed_at}); });
+          },
+          "objects"_a, "kinds"_a = py::none(), "listed_at"_a = py::none(), py::kw_only(), now)
+      .def(
+          "apply", [](Self& self, const Json& event, Now at) { return self->apply(event, clock(at)); }, "event"_a,
+          py::kw_only(), now)
+      .def(
+          "expire", [](Self& self, Now at) { return self->expire(clock(at)); }, now)
+      .def(
+          "set_leader", [](Self& self, bool leader) { self->set_leader(leader); }, "leader"_a)
+      .def_property_readonly("leader", [](Self& self) { return self->leader(); })
+      .def_property_readonly("ready", [](Self& self) { return self->ready(); })
+      .def_property_readonly("findings", [](Self& self) { return self->findings(); })
+      .def(
+          "reserve",
+          [](Self& self, py::handle pod, const Names& names, Now at) {
+            const kube::Pod read = to_pod(pod);
+            return self->reserve(read, clock(at), names ? Candidates(*names) : Candidates());
+          },
+          "pod"_a, nodes, py::kw_only(), now)
+      .def(
+          "cancel",
+          [](Self& self, py::handle pod) {
+            const kube::Pod read = to_pod(pod);
+            return self->cancel(read);
+          },
+          "pod"_a)
+      .def(
+          "explain",
+          [](Self& self, py::handle pod, const Names& names) {
+            const kube::Pod read = to_pod(pod);
+            const Explanation all =
+                without_gil([&] { return self->explain(read, names ? Candidates(*names) : Candidates()).value(); });
+            py::dict verdicts;
+            for (std::size_t at = 0; at < all.size(); ++at) {
+              const Verdict one = all.verdict(at);
+              verdicts[to_str(one.node)] =
+                  py::dict("fits"_a = one.fits, "score"_a = one.score, "reasons"_a = one.reasons);
+            }
+            return verdicts;
+          },
+          "pod"_a, nodes);
+}
+
+const Area tensor_fusion_pools_area("tensor_fusion_pools", 6, [](py::module_& module) {
+  using namespace tensor_fusion;
+  bind_gpu_allocator(module);
+  const auto keys = "keys"_a = Keys();
+  module.def("planners", &tensor_fusion::planners, keys, "All twelve planners, with their default options.");
+  const std::initializer_list<std::pair<const char*, Planner (*)(const Keys&)>> makers{
+      {"cluster_planner", &cluster_planner},
+      {"node_planner", &node_planner},
+      {"gpu_node_planner", &gpu_node_planner},
+      {"gpu_planner", &gpu_planner},
+      {"pool_planner", &pool_planner},
+      {"compaction_planner", &compaction_planner},
+      {"workload_planner", &workload_planner},
+      {"connection_planner", &connection_planner},
+      {"pod_planner", &pod_planner},
+      {"node_class_planner", &node_class_planner},
+      {"scheduling_template_planner", &scheduling_template_planner},
+      {"workload_profile_planner", &workload_profile_planner},
+  };
+  for (const auto& [name, make] : makers) module.def(name, make, keys);
+});
+
+}  // namespace
+}  // namespace gpualloc::python

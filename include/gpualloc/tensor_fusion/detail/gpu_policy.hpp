@@ -1,0 +1,167 @@
+#pragma once
+
+// TensorFusion's filters and strategies, as a vendor policy and a strategy of `Fleet`. A pool is a vendor there, VRAM
+// is memory in bytes, and TFLOPS are cores in thousandths.
+
+#include <algorithm>
+#include <bit>
+#include <gpualloc/placement/fleet.hpp>
+#include <gpualloc/tensor_fusion/detail/gpu_request.hpp>
+#include <gpualloc/tensor_fusion/detail/shown_ports.hpp>
+#include <set>
+#include <string>
+
+namespace gpualloc::detail {
+
+/// The isolation modes that a GPU's hardware and policy allow, as a mask.
+inline unsigned tf_allowed_modes(const TfObject& gpu, const tensor_fusion::Keys& keys) {
+  const auto bit = [](TfIsolation mode) { return static_cast<unsigned>(mode); };
+  const Cursor status = gpu["status"];
+  unsigned modes = 15;
+  if (const auto text = gpu.meta.annotation(keys.virtualization_capabilities); text && !text->empty()) {
+    const Field field{gpu.label, keys.virtualization_capabilities};
+    const Json parsed = parse_json(*text, field);
+    const Cursor supports(parsed, field);
+    if (!supports["SupportsSoftIsolation"].boolean()) modes &= ~bit(TfIsolation::soft);
+    if (!supports["SupportsHardIsolation"].boolean()) modes &= ~bit(TfIsolation::hard);
+    if (!supports["SupportsPartitioning"].boolean()) modes &= ~bit(TfIsolation::partitioned);
+  }
+  if (!status["allocatedPartitions"].members().empty()) modes &= ~bit(TfIsolation::shared);
+  if (tf_word(status["isolationPolicy"], {"Static", "Dynamic"}) == "Dynamic") {
+    return status["dynamicIsolationConflict"].boolean() ? 0 : modes & ~bit(TfIsolation::partitioned);
+  }
+  if (status["isolationMode"].text().empty()) return modes;
+  return modes & (bit(status["isolationMode"].parse(tf_isolation)) | bit(TfIsolation::shared));
+}
+
+/// A GPU object as a device. `group` is its allowed modes, and `mode` its isolation policy.
+/// @throws Error if it is malformed, or names no node or pool.
+inline Device tf_device(const TfObject& gpu, const tensor_fusion::Keys& keys) {
+  const Cursor status = gpu["status"];
+  Device device{.id = gpu.meta.name,
+                .vendor = gpu.label_of(keys.gpu_pool),
+                .model = status["gpuModel"].text(),
+                .index = static_cast<std::int32_t>(status["index"].integer(-1, 0, INT32_MAX)),
+                .slots = 60'000,  // No more than a device can count of one mark.
+                .memory = tf_amount(status["capacity"]["vram"].required(), false),
+                .cores = tf_amount(status["capacity"]["tflops"].required(), true),
+                .mode = status["isolationPolicy"].text(),
+                .healthy = gpu.phase() == "Running",
+                .cordoned = gpu.meta.deleting || gpu.meta.annotation(keys.gpu_missing_since) ||
+                            (!status["usedBy"].text().empty() && status["usedBy"].text() != "tensor-fusion"),
+                .group = static_cast<std::int32_t>(tf_allowed_modes(gpu, keys))};
+  const Cursor node = status["nodeSelector"][hostname_label];
+  if (node.text().empty()) throw node.error("is missing");
+  if (device.vendor.empty()) throw Error({gpu.label, keys.gpu_pool}, "is missing");
+  device.labels["node"] = node.text();
+  device.labels["vendor"] = status["vendor"].text("NVIDIA");
+  return device;
+}
+
+/// One worker's request, as a policy.
+struct TfPolicy {
+  TfRequest wanted;
+  const std::set<std::string>* full_nodes = nullptr;  // Those at the worker cap.
+
+  [[nodiscard]] std::string_view word() const noexcept { return wanted.pool; }
+
+  [[nodiscard]] Share share_of(std::int64_t vram, std::int64_t tflops) const noexcept {
+    Share part{.memory = wanted.request.vram,
+               .cores = wanted.request.tflops_on(tflops),
+               .marks = static_cast<std::uint8_t>(wanted.isolation)};
+    if (wanted.isolation != TfIsolation::shared) return part;
+    part.memory = std::max(part.memory, vram);
+    part.cores = std::max(part.cores, tflops);
+    return part;
+  }
+  [[nodiscard]] Share share(const Request& /*request*/, const DeviceState& gpu) const noexcept {
+    return share_of(gpu.total.memory, gpu.total.cores);
+  }
+
+  /// Under the dynamic policy a GPU is in the mode of its holders.
+  [[nodiscard]] bool isolates(const DeviceState& gpu) const noexcept {
+    const auto mode = static_cast<unsigned>(wanted.isolation);
+    return (static_cast<unsigned>(gpu.device->group) & mode) != 0 &&
+           (gpu.device->mode != "Dynamic" ||
+            gpu.marks[static_cast<std::size_t>(std::countr_zero(mode))] == gpu.used.slots);
+  }
+
+  struct Index {
+    static Checked test(const Trial<TfPolicy>& trial) {
+      const auto& indices = trial.policy.wanted.indices;
+      return fail_if(!indices.empty() && std::ranges::count(indices, trial.device.device->index) == 0, {Misfit::id});
+    }
+  };
+  struct Isolation {
+    static Checked test(const Trial<TfPolicy>& trial) {
+      if (!trial.policy.isolates(trial.device)) return Shortfall{Misfit::mode};
+      constexpr auto shared = static_cast<std::size_t>(std::countr_zero(static_cast<unsigned>(TfIsolation::shared)));
+      const bool whole = trial.policy.wanted.isolation == TfIsolation::shared || trial.device.marks[shared] > 0;
+      return fail_if(whole && !trial.device.idle(), {Misfit::exclusive});
+    }
+  };
+  struct Product {
+    static Checked test(const Trial<TfPolicy>& trial) {
+      const TfRequest& asked = trial.policy.wanted;
+      const Device& gpu = *trial.device.device;
+      return fail_if((!asked.model.empty() && asked.model != gpu.model) ||
+                         (!asked.vendor.empty() && lookup(gpu.labels, "vendor") != asked.vendor),
+                     {Misfit::model});
+    }
+  };
+  struct WorkerCap {
+    static Checked test(const Trial<TfPolicy>& trial) {
+      const std::set<std::string>* full = trial.policy.full_nodes;
+      return fail_if(full != nullptr && !full->empty() && full->contains(trial.device.device->labels.at("node")),
+                     {Misfit::slots, 1, 0});
+    }
+  };
+  using Checks =
+      gpualloc::Checks<check::Health, Index, Isolation, check::Slots, check::Memory, check::Cores, Product, WorkerCap>;
+  static constexpr bool prunable = true;
+};
+static_assert(VendorPolicy<TfPolicy>);
+
+/// `spec.placement.mode` of a SchedulingConfigTemplate.
+inline std::string tf_placement_mode(const TfObject& config) {
+  return tf_word(config["spec"]["placement"]["mode"], {"NodeCompactGPULowLoad", "CompactFirst", "LowLoadFirst"});
+}
+
+/// The three placement modes: whether the fuller or the emptier node wins, and likewise the GPU.
+struct TfStrategy {
+  TfPolicy policy;
+  bool fill_nodes;
+  bool fill_gpus;
+
+  /// 0.7 of the VRAM's percentage and 0.3 of the TFLOPS', used or free, with halves rounded up.
+  static std::int64_t load(const DeviceState& gpu, bool used) noexcept {
+    const Amounts part = used ? gpu.used : gpu.free();
+    const Int128 vram = std::max<std::int64_t>(gpu.total.memory, 1);
+    const Int128 tflops = std::max<std::int64_t>(gpu.total.cores, 1);
+    const Int128 sum = (70 * tflops * part.memory) + (30 * vram * part.cores);
+    return static_cast<std::int64_t>(std::clamp<Int128>(((2 * sum) + (vram * tflops)) / (2 * vram * tflops), 0, 100));
+  }
+
+  [[nodiscard]] double score(const NodeState& node, const Workload& /*workload*/,
+                             std::span<const Pick> /*picks*/) const {
+    std::int64_t sum = 0;
+    std::int64_t count = 0;
+    for (const DeviceState& gpu : node.devices()) {
+      if (gpu.device->vendor != policy.word() || !policy.isolates(gpu)) continue;
+      sum += load(gpu, fill_nodes);
+      ++count;
+    }
+    const std::int64_t mean = sum / std::max<std::int64_t>(count, 1);
+    return static_cast<double>(mean);
+  }
+
+  void rank(const NodeState& node, const Workload& /*workload*/, std::span<const Pick> candidates,
+            std::span<double> ranks) const {
+    for (std::size_t at = 0; at < candidates.size(); ++at) {
+      ranks[at] = static_cast<double>(load(node.devices()[candidates[at].position], fill_gpus));
+    }
+  }
+};
+static_assert(Strategy<TfStrategy>);
+
+}  // namespace gpualloc::detail

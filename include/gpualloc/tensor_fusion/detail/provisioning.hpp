@@ -1,0 +1,162 @@
+#pragma once
+
+#include <algorithm>
+#include <gpualloc/tensor_fusion/detail/membership.hpp>
+#include <gpualloc/tensor_fusion/detail/purchase.hpp>
+#include <string>
+#include <vector>
+
+namespace gpualloc::detail {
+
+/// The part of a pool's pass that buys nodes. What is on order is read from the claims, never remembered.
+class TfProvisioning {
+ public:
+  static std::vector<TfInstanceType> catalogue(const Cursor& options) {
+    std::vector<TfInstanceType> types;
+    for (const Cursor& entry : options["instanceTypes"].items()) types.emplace_back(entry);
+    return types;
+  }
+
+  explicit TfProvisioning(TfPass& pass)
+      : pass_(&pass), provisioner_(pass.self["spec"]["nodeManagerConfig"]["nodeProvisioner"]) {
+    for (const TfObject& claim :
+         pass.read(pass.observed.labelled("GPUNodeClaim", pass.keys.managed_by, pass.self.meta.name))) {
+      pass.attempt([&] {
+        if (claim.meta.deleting) return;
+        hourly_cost_ += tf_money(claim["metadata"]["annotations"][pass.keys.hourly_pricing]);
+        if (claim.phase() == "Bound") return;
+        waiting_ = true;
+        pending_ =
+            pending_ + TfResources{claim["spec"]["tflopsOffered"].quantity(), claim["spec"]["vramOffered"].quantity()};
+      });
+    }
+  }
+
+  /// Whether a claim is still to be bound, those of this pass included.
+  [[nodiscard]] bool waiting() const noexcept { return waiting_; }
+
+  void run(const TfCapacity& have, bool running) {
+    const Cursor config = pass_->self["spec"]["capacityConfig"];
+    const TfSizes total = tf_sizes(have.total + pending_);
+    TfSizes gap = shortfall(config["minResources"], total);
+    if (gap == TfSizes{} && running) gap = shortfall(config["warmResources"], tf_sizes(have.available + pending_));
+    if (gap == TfSizes{} || !pass_->all_read) return;
+
+    TfSizes room = shortfall(config["maxResources"], total);
+    if (!config["maxResources"]["tflops"]) room[0] = INT64_MAX;
+    if (!config["maxResources"]["vram"]) room[1] = INT64_MAX;
+    if (room[0] == 0 || room[1] == 0) return report_maximum(gap);
+    const TfRequirements wanted(provisioner_["gpuRequirements"], pass_->keys);
+    const std::vector<TfInstanceType> types = catalogue(pass_->options);
+    const auto purchase = TfPurchase::choose(types, wanted, gap, room);
+    if (!purchase) {
+      throw provisioner_["gpuRequirements"].error("no priced type in the option instanceTypes meets them");
+    }
+    const std::int64_t count = std::min<std::int64_t>(purchase->count, 100);
+    check_budget(hourly_cost_ + (Int128{count} * purchase->price));
+    order(*purchase, count, wanted);
+    if (purchase->covered < 1) {
+      for (std::size_t at = 0; at < 2; ++at) gap[at] -= std::min(gap[at], purchase->count * purchase->type->sizes[at]);
+      report_maximum(gap);
+    }
+  }
+
+ private:
+  static TfSizes shortfall(const Cursor& bound, const TfSizes& have) {
+    TfSizes gap = tf_sizes(TfResources::read(bound));
+    for (std::size_t at = 0; at < 2; ++at) {
+      if (gap[at] < 0) throw bound[at == 0 ? "tflops" : "vram"].expected("an amount from 0");
+      gap[at] -= std::clamp<std::int64_t>(have[at], 0, gap[at]);
+    }
+    return gap;
+  }
+
+  void report_maximum(const TfSizes& missing) const {
+    pass_->warn("shortfall", "MaxResourceConstraintReached",
+                concat("maxResources leaves it short by ", missing[0], " TFLOPS and ", to_string(tf_bytes(missing[1])),
+                       " of VRAM"));
+  }
+
+  void check_budget(Int128 hourly) const {
+    const Cursor budget = provisioner_["budget"];
+    if (budget["budgetExceedStrategy"].text("AlertOnly") != "AlertOnly") {
+      throw budget["budgetExceedStrategy"].expected("AlertOnly, the only supported strategy");
+    }
+    for (const auto& [key, hours] :
+         {std::pair("budgetPerDay", 24), {"budgetPerMonth", 730}, {"budgetPerQuarter", 2190}}) {
+      if (!budget[key] || hourly * hours <= tf_money(budget[key])) continue;
+      pass_->warn("over-budget", "BudgetExceeded",
+                  concat("its nodes would cost more than its ", key, ", ", quote(budget[key].text())));
+    }
+  }
+
+  [[nodiscard]] Json node_class() const {
+    if (tf_provisioning_mode(pass_->self) == "Karpenter")
+      return provisioner_["karpenterNodeClassRef"].required().json();
+    Json reference;
+    reference["group"] = pass_->keys.domain;
+    reference["version"] = "v1";
+    reference["kind"] = "GPUNodeClass";
+    reference["name"] =
+        pass_->referenced("GPUNodeClass", {"", provisioner_["nodeClass"].text()}, provisioner_["nodeClass"].path())
+            .meta.name;
+    return reference;
+  }
+
+  /// The names come in a fixed order. A pass that has not yet seen the last one's claims tries to create those again,
+  /// and fails, instead of buying twice.
+  std::string unused_name() {
+    for (;;) {
+      std::string name = pass_->self.meta.name + '-';
+      for (std::uint64_t bits = pass_->dice(concat("claim ", names_++)); name.size() < pass_->self.meta.name.size() + 9;
+           bits /= 26) {
+        name += static_cast<char>('a' + (bits % 26));
+      }
+      const auto exists = [&](const char* kind) { return pass_->observed.find(kind, {"", name}) != nullptr; };
+      if (!exists("GPUNodeClaim") && !exists("Node")) return name;
+    }
+  }
+
+  void order(const TfPurchase& purchase, std::int64_t count, const TfRequirements& wanted) {
+    if (count == 0) return;
+    const tensor_fusion::Keys& keys = pass_->keys;
+    Json claim = pass_->child("GPUNodeClaim", "", pass_->self);
+    Json& labels = claim["metadata"]["labels"] = tf_pool_labels(pass_->self.meta.name, keys);
+    Json& spec = claim["spec"];
+    if (const std::string name = pass_->self.label_of(keys.managed_by); !name.empty()) {
+      const TfObject cluster = pass_->referenced("TensorFusionCluster", {"", name}, keys.managed_by);
+      const Cursor params = cluster["spec"]["computingVendor"]["params"];
+      labels[keys.cluster] = name;
+      if (params["defaultRegion"]) spec["region"] = params["defaultRegion"].text();
+      for (const auto& [key, value] : params["extraParams"].text_map()) spec["extraParams"][key] = value;
+    }
+    if (const auto regions = wanted.values("region"); !regions.empty()) spec["region"] = regions.front();
+    if (const auto zones = wanted.values("zone"); !zones.empty()) {
+      spec["zone"] = zones[pass_->dice(concat("zone ", unix_seconds(pass_->now))) % zones.size()];
+    }
+    const std::string type = purchase.type->traits.at("type");
+    spec["instanceType"] = type;
+    spec["capacityType"] = wanted.spot() ? "Spot" : "OnDemand";
+    spec["tflopsOffered"] = to_string(Quantity(purchase.type->sizes[0]));
+    spec["vramOffered"] = to_string(tf_bytes(purchase.type->sizes[1]));
+    spec["gpuDeviceOffered"] = purchase.type->gpus;
+    spec["nodeClassRef"] = node_class();
+    labels[keys.node_class] = tf_peek(spec, {"nodeClassRef", "name"});
+    claim["metadata"]["annotations"][keys.hourly_pricing] = tf_six_decimals(purchase.price);
+    for (std::int64_t made = 0; made < count; ++made) {
+      claim["metadata"]["name"] = spec["nodeName"] = unused_name();
+      pass_->create(claim,
+                    concat("the pool is short of capacity, and ", printable(type), " is the cheapest way to add it"));
+    }
+    waiting_ = true;
+  }
+
+  TfPass* pass_;
+  Cursor provisioner_;
+  TfResources pending_;
+  Int128 hourly_cost_ = 0;
+  std::uint64_t names_ = 0;
+  bool waiting_ = false;
+};
+
+}  // namespace gpualloc::detail
