@@ -139,6 +139,15 @@ def test_a_retry_does_not_share_the_port_of_a_try_that_was_stored():
     assert port_of(ports.admit(asking("a"))) == 42001
 
 
+def test_a_retry_keeps_the_reservation_of_a_try_whose_port_another_pod_shows():
+    ports, ghost = synced(), holding("ghost", 42000)
+    ports.admit(asking("a"))  # It may be stored, with its event still to come.
+    ports.apply(seen(ghost))
+    assert port_of(ports.admit(asking("a"))) == 42001
+    ports.apply(deleted(ghost))
+    assert port_of(ports.admit(asking("b"))) == 42002
+
+
 def test_events_about_an_older_namesake_leave_a_reservation():
     old = holding("a", 42000)
     ports = synced(old)

@@ -1,6 +1,7 @@
 """The planners of workloads, connections and pods, and the GPU allocator."""
 
 import json
+import random
 
 import pytest
 
@@ -361,3 +362,33 @@ def test_g18_g19_who_holds_gpus_after_a_rebuild():
     assert not has_room(fields={"deleting": True, "metadata": {"finalizers": None}})
     assert not has_room({"type": "DELETED", "object": worker("w", fields={"metadata": {"uid": "older"}})})
     assert has_room({"type": "DELETED", "object": worker("w")})
+
+
+def test_the_allocator_never_overcommits_and_stays_equal_to_a_rebuild():
+    dice, pods = random.Random(5), {}
+    cards = {name: gpu(name, name[0], isolationPolicy="Dynamic") for name in ("a0", "a1", "b0")}
+    gpus, placed = allocator(*cards.values(), max_workers_per_node=3), 0
+    for step in range(400):
+        name, card = f"w{dice.randrange(8)}", dice.choice(list(cards))
+        if dice.random() < 0.1:
+            cards[card]["status"]["phase"] = dice.choice(["Running", "Running", "Pending"])
+            gpus.apply({"type": "DELETED", "object": cards[card]})
+            gpus.apply({"object": cards[card]})
+        elif name in pods:
+            gpus.apply({"type": "DELETED", "object": pods.pop(name)})
+        else:
+            pod = asking(
+                name,
+                "0/10Gi",
+                compute_percent_request=dice.choice([20, 45, 70]),
+                gpu_count=dice.choice([1, 1, 2]),
+                isolation=dice.choice(["soft", "soft", "hard", "shared"]),
+                fields={"metadata": {"uid": str(step)}},
+            )
+            fresh = allocator(*cards.values(), *pods.values(), max_workers_per_node=3)
+            assert (gpus.explain(pod), gpus.expire(0), gpus.findings) == (fresh.explain(pod), fresh.expire(0), [])
+            if reason_of(gpus.reserve, pod) is None and (dice.random() < 0.8 or not gpus.cancel(pod)):
+                pods[name] = merged(pod, {"metadata": {"annotations": gpus.reserve(pod).annotations}})
+                gpus.apply({"object": pods[name]})
+                placed += 1
+    assert placed > 30

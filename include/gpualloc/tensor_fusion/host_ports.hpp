@@ -135,11 +135,13 @@ class HostPorts : public Follower {
   }
 
   /// The reservation of an earlier call for a pod that is not stored. Only one pod of a name can be, so they may share.
+  /// A reservation on a port that a stored pod also shows is left where it is, for the try that it was made for.
   [[nodiscard]] std::optional<PortHolding> earlier_try(const kube::Pod& pod, Node node) const {
     if (auto held = by_token(pod, node); held || pod.meta.name.empty()) return held;
     for (const PortHolding& held : ports_.holdings(Owner(pod.meta.ns, pod.meta.name))) {
       const bool provisional = held.owner.uid() == unstored || held.owner.uid().starts_with(token_mark);
-      if (provisional && held.stage == Stage::reserved && level(held.node) == node) return held;
+      if (!provisional || held.stage != Stage::reserved || level(held.node) != node) continue;
+      if (ports_.holders(held.port, node).size() == 1) return held;
     }
     return std::nullopt;
   }
@@ -179,8 +181,7 @@ class HostPorts : public Follower {
       const Owner owner =
           pod.meta.name.empty() ? nameless(pod.meta, token, uid) : Owner(pod.meta.ns, pod.meta.name, uid);
       if (earlier) ports_.cancel(earlier->owner);
-      // The earlier try may have been stored after all. Its port is then taken, and this pod needs another.
-      if (!ports_.take(owner, *port, {}, deadline(now))) return examine(edit, now, dry_run);
+      ports_.take(owner, *port, {}, deadline(now)).value();
       edit.annotate(keys_.port_token, token);
     }
     write(edit, entry, *port);

@@ -160,29 +160,29 @@ class Indices : public Follower {
   }
 
   void on_starting_worker(const Owner& id, const kube::Pod& pod, Findings& findings) {
-    std::optional<std::uint32_t> claimed;
+    std::uint32_t claimed = 0;  // None.
     try {
-      claimed = decode_claim(pod, keys_);
+      claimed = decode_claim(pod, keys_).value_or(0);
     } catch (const Error& error) {
       findings.push_back(detail::finding("unreadable", error));
     }
     if (pod.node_name.empty()) return;
     const auto text = pod.meta.annotation(keys_.index);
     const std::uint32_t shown = detail::to_integer<std::uint32_t>(text.value_or("")).value_or(0);
-    if (text && claimed && shown != *claimed) {
+    if (text && claimed != 0 && shown != claimed) {
       findings.push_back(detail::finding("mismatch", {pod.label(), keys_.index},
-                                         detail::concat(detail::quote(*text), " is not its claim, ", *claimed)));
+                                         detail::concat(detail::quote(*text), " is not its claim, ", claimed)));
     }
     if (shown >= 1 && shown <= index_count) {  // The device plugin goes by the annotation, whatever the claim.
       touch(id);
       unannotated_.erase(id);
       locks_.restore(id, pod.node_name, shown);
-    } else if (claimed) {
+    } else if (claimed != 0) {
       unannotated_.insert(id);
       if (deferred_) {
-        deferred_->waiters.push_back({pod.meta.created.value_or(never), id, pod.node_name, *claimed});
+        deferred_->waiters.push_back({pod.meta.created.value_or(never), id, pod.node_name, claimed});
       } else {
-        take(id, pod.node_name, *claimed);
+        take(id, pod.node_name, claimed);
       }
     }
   }
