@@ -97,7 +97,7 @@ struct TfClusterPass : TfPass {
       std::vector<std::string> parts;
       for (const std::string& key : tf_list(order)) {
         const Json& value = object[key].json();
-        if (!value.empty() && value != "") parts.push_back(concat('"', key, "\":", dump(value)));
+        if (!value.empty() && !tf_is_blank(value)) parts.push_back(concat('"', key, "\":", dump(value)));
       }
       return join(parts, ",");
     };

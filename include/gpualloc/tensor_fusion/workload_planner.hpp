@@ -78,7 +78,7 @@ struct TfWorkloadPass : TfPass {
     std::vector<const TfPod*> live;
     live.reserve(pods.size());
     for (const TfPod& pod : pods) live.push_back(&pod);
-    std::ranges::stable_sort(live, {}, [](const TfPod* pod) { return pod->meta.created; });
+    std::ranges::sort(live, {}, [](const TfPod* pod) { return std::tie(pod->meta.created, pod->meta.name); });
     bool outdated = false;
     for (const TfPod* pod : live) {
       if (pod->label_of(keys.pod_template_hash) != hash) outdated |= remove(pod->json(), "its template is out of date");
@@ -93,19 +93,20 @@ struct TfWorkloadPass : TfPass {
     std::erase_if(live, [](const TfPod* pod) { return pod->stopped(); });
     const std::size_t have = live.size() + unreadable;
     if (have < desired) return add_workers(maker, have, std::min<std::size_t>(desired - have, 500));
-    if (!pins()) std::ranges::stable_sort(live, goes_before);
+    if (!pins()) std::ranges::sort(live, goes_before);
     for (std::size_t at = 0; at + desired < live.size(); ++at)
       remove(live[at]->json(), "the workload has too many workers");
   }
 
+  /// The least advanced first; then ready for the shortest time, most restarted, newest, and by name.
   static bool goes_before(const TfPod* a, const TfPod* b) {
     const auto progress = [](const TfPod* pod) {
       return std::tuple(!pod->node.empty(), pod->state == "Running", pod->state == "Unknown",
                         pod->ready_since.has_value());
     };
     if (progress(a) != progress(b)) return progress(a) < progress(b);
-    return std::tie(a->ready_since, a->restarts, a->meta.created) >
-           std::tie(b->ready_since, b->restarts, b->meta.created);
+    return std::tie(a->ready_since, a->restarts, a->meta.created, b->meta.name) >
+           std::tie(b->ready_since, b->restarts, b->meta.created, a->meta.name);
   }
 
   void add_workers(const TfWorkerMaker& maker, std::size_t have, std::size_t count) {

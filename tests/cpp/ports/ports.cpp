@@ -199,7 +199,7 @@ TEST_CASE("a refusal of ports gives the amounts and changes nothing") {
   const Refusal refusal = ports.assign_many(owner, 3, "n1", true).refusal();
   CHECK(refusal.message == "pod ml/a: no available port on node n1: 3 consecutive ports wanted, 3 free in 10-13");
   CHECK(std::tie(refusal.reason, refusal.wanted, refusal.free) == std::tuple(Reason::exhausted, 3, 3));
-  CHECK_MENTIONS(ports.take(owner, 11, "n1").refusal().message, "is excluded");
+  CHECK(ports.take(owner, 11, "n1").refusal().message == "pod ml/a: port 11 on node n1 is excluded");
   CHECK_ERROR(ports.assign(owner, ""), "is not a node name");
   CHECK_ERROR(ports.assign_many(owner, 0), "count: 0");
   CHECK(ports.holdings().empty());

@@ -34,7 +34,9 @@ class SummaryBits {
   }
 
   void reset(std::size_t at) noexcept {
-    if ((leaves_[at / 64] &= ~bit(at)) == 0 && (middle_[at / 4096] &= ~bit(at / 64)) == 0) top_ &= ~bit(at / 4096);
+    leaves_[at / 64] &= ~bit(at);
+    if (leaves_[at / 64] == 0) middle_[at / 4096] &= ~bit(at / 64);
+    if (middle_[at / 4096] == 0) top_ &= ~bit(at / 4096);
   }
 
   /// Clears the lowest set bit and returns its position. Requires `any()`. It has no branch: in a nearly full range,

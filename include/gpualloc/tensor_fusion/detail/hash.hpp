@@ -31,6 +31,8 @@ constexpr std::uint64_t tf_scatter(std::string_view text) noexcept {
   return bits ^ (bits >> 31U);
 }
 
+inline bool tf_is_blank(const Json& value) { return value.is_string() && value.get_ref<const std::string&>().empty(); }
+
 /// Without the members that Go's `omitempty` leaves out: null, and empty lists and text.
 inline Json tf_pruned(const Json& value) {
   if (!value.is_structured()) return value;
@@ -38,7 +40,7 @@ inline Json tf_pruned(const Json& value) {
   for (auto at = value.begin(); at != value.end(); ++at) {
     if (value.is_array()) {
       kept.push_back(tf_pruned(*at));
-    } else if (!at->is_null() && !(at->is_array() && at->empty()) && *at != "") {
+    } else if (!at->is_null() && !(at->is_array() && at->empty()) && !tf_is_blank(*at)) {
       kept[at.key()] = tf_pruned(*at);
     }
   }
