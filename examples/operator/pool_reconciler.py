@@ -1,0 +1,113 @@
+"""Keeps an nv-ipam pool in each DPU cluster for each DPUServiceIPAM, by carrying out gpualloc's plans."""
+
+import contextlib
+import logging
+from pathlib import Path
+
+from candidate import Candidate
+from kube_api import Api, ApiError, Json
+
+import gpualloc as ga
+
+log = logging.getLogger("operator")
+
+PLANNER = ga.dpf.ipam_planner()
+HOME = ""  # How a snapshot and an action name the cluster that the operator runs in.
+
+
+def reconcile_pools(home: Api, candidate: Candidate, kubeconfigs: Path) -> float | None:
+    """One pass over every object, from new listings. Returns the seconds until the next is due, if a plan says."""
+    term = candidate.term
+    if term is None:
+        return None
+    with contextlib.ExitStack() as connections:
+        one_pass = _Pass(home, candidate, term, kubeconfigs, connections)
+        delays = [one_pass.reconcile(ipam) for ipam in one_pass.observe()]
+    return min((delay for delay in delays if delay is not None), default=None)
+
+
+class _Pass:
+    def __init__(
+        self, home: Api, candidate: Candidate, term: int, kubeconfigs: Path, connections: contextlib.ExitStack
+    ) -> None:
+        self._candidate, self._term, self._connections = candidate, term, connections
+        self._apis = {HOME: home}
+        self._files = {file.name.replace("_", "/", 1): file for file in kubeconfigs.iterdir()}
+        self._snapshot = ga.Snapshot()
+        self._clusters: set[str] = set()
+
+    def observe(self) -> list[Json]:
+        """Fills the snapshot, and returns the DPUServiceIPAM objects."""
+        objects = self._list(HOME)
+        names = (one["metadata"] for one in objects if one["kind"] == "DPUCluster")
+        self._clusters = {f"{name['namespace']}/{name['name']}" for name in names}
+        for cluster in self._clusters:
+            self._visit(cluster)
+        return [one for one in objects if one["kind"] == PLANNER.kind]
+
+    def reconcile(self, ipam: Json) -> float | None:
+        try:
+            return 1 if self._retire(ipam) else self._carry_out_plan(ipam)
+        except ApiError as failure:
+            log.warning("%s %s/%s: %s", PLANNER.kind, ipam["metadata"]["namespace"], ipam["metadata"]["name"], failure)
+            return 1 if failure.status == 409 else None
+
+    def _carry_out_plan(self, ipam: Json) -> float | None:
+        plan = PLANNER.plan(ipam, self._snapshot)
+        for action in plan.actions:  # In order: each may count on those before it.
+            try:
+                self._write(action["cluster"], action)
+            except ApiError as failure:
+                if action["cluster"] == HOME or self._candidate.term != self._term:
+                    raise
+                # The next plan writes nothing there, serves the other clusters and puts the failure in the status.
+                self._snapshot.mark_unreachable(action["cluster"], str(failure))
+                try:
+                    return self._carry_out_plan(ipam)
+                finally:
+                    self._visit(action["cluster"])  # It may have refused only this object's pool.
+        for finding in plan.findings:
+            log.warning("%s: %s", finding["code"], finding["message"])
+        return plan.requeue_after if plan.settled else 1
+
+    def _retire(self, ipam: Json) -> bool:
+        """Deletes the object's pools in clusters that have lost their DPUCluster but still have a kubeconfig, since a
+        plan would give their blocks to others at once. True if there were any."""
+        holders = {entry.get("dpuCluster") for entry in ipam.get("status", {}).get("dpuClusterAllocations") or []}
+        owner = ipam["metadata"]
+        labels = f"{ga.dpf.IPAM_NAMESPACE_LABEL}={owner['namespace']},{ga.dpf.IPAM_NAME_LABEL}={owner['name']}"
+        pools = [
+            (cluster, pool)
+            for cluster in sorted((holders - self._clusters) & self._files.keys())
+            for kind in ("IPPool", "CIDRPool")
+            for pool in self._api(cluster).list(ga.dpf.POOL_API_VERSION, kind, labelSelector=labels)
+        ]
+        for cluster, pool in pools:
+            body = {"preconditions": {"uid": pool["metadata"]["uid"]}}
+            self._write(cluster, pool | pool["metadata"] | {"verb": "delete", "body": body, "reason": "no DPUCluster"})
+        return bool(pools)
+
+    def _visit(self, cluster: str) -> None:
+        try:
+            self._list(cluster)
+        except ApiError as failure:
+            self._snapshot.mark_unreachable(cluster, str(failure))
+
+    def _list(self, cluster: str) -> list[Json]:
+        watches = [watch for watch in PLANNER.watches if watch["remote"] == (cluster != HOME)]
+        objects = [one for watch in watches for one in self._api(cluster).list(watch["apiVersion"], watch["kind"])]
+        self._snapshot.sync(objects, [watch["kind"] for watch in watches], cluster=cluster)
+        return objects
+
+    def _write(self, cluster: str, action: Json) -> None:
+        if self._candidate.term != self._term:
+            raise ApiError("the term in which this was planned has ended")
+        self._api(cluster).carry_out(action)
+
+    def _api(self, cluster: str) -> Api:
+        if cluster not in self._apis:
+            if cluster not in self._files:
+                raise ApiError(f"has no kubeconfig: no file is named {cluster.replace('/', '_')}")
+            self._apis[cluster] = Api(str(self._files[cluster]))
+            self._connections.callback(self._apis[cluster].close)
+        return self._apis[cluster]
