@@ -62,10 +62,8 @@ class Cluster : public Follower {
     const Workload asked = workload(pod);
     std::vector<Finding> unread = detail::unread_requests(pod, asked, *vendors_);
     const Owner owner = pod.meta.name.empty() ? Owner(pod.meta.ns, "(unnamed)") : pod.owner();
-    Explanation nodes = only_unread(asked, unread) == nullptr
-                            ? fleet_.explain(owner, asked, among)
-                            : detail::ExplanationAccess::refuse_all(
-                                  among ? Nodes(fleet_.nodes(*among)) : fleet_.nodes(), Misfit::request_not_read);
+    Explanation nodes = fleet_.explain(owner, asked, among);
+    if (only_unread(asked, unread) != nullptr) detail::ExplanationAccess::refuse_all(nodes, Misfit::request_not_read);
     return {std::move(nodes), pod, std::move(unread), vendors_};
   }
 

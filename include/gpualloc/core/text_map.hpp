@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <boost/container/flat_map.hpp>
 #include <functional>
 #include <optional>
@@ -14,7 +15,9 @@ using TextMap = boost::container::flat_map<std::string, std::string, std::less<>
 namespace detail {
 
 inline std::optional<std::string_view> lookup(const TextMap& map, std::string_view key) {
-  const auto at = map.find(key);
+  // In a small map, comparing lengths first beats a bisection, which compares the text at every step.
+  const auto named = [&](const auto& entry) { return entry.first == key; };
+  const auto at = map.size() <= 16 ? std::find_if(map.begin(), map.end(), named) : map.find(key);
   return at == map.end() ? std::nullopt : std::optional<std::string_view>(at->second);
 }
 

@@ -34,6 +34,18 @@ struct Grant {
   friend bool operator==(const Grant&, const Grant&) = default;
 };
 
+/// A device's place in `NodeState::devices()`.
+using Position = std::uint16_t;
+
+/// A share of a device that a search has chosen, or could choose.
+struct Pick {
+  Share share{};
+  Position position = 0;
+  std::uint16_t container = 0;
+  std::uint16_t ask = 0;  ///< Which of the workload's requests it serves.
+  Role role = Role::app;
+};
+
 /// A node's own CPU and memory, in the caller's units; for `Cluster`, thousandths of a core and MiB.
 struct HostAmounts {
   std::int64_t cpu = 0;

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 #include <typeinfo>
 #include <utility>
@@ -71,13 +72,7 @@ class Matcher final : public AnyMatcher {
     scratch.out_of = present;
     const std::int64_t wanted = present == 0 ? request.count : fewest(request, search.devices());
     if (wanted > present) return search.refuse({Misfit::too_few_devices, wanted, present});
-    if (scratch.ranker.rank != nullptr) {
-      sort_by_rank(scratch, job.first, job.last, [&](Position position) { return search.candidate(position); });
-    } else {
-      sort_by_preference(scratch, job.first, job.last, *job.preferences, [&](const DeviceState& device) {
-        return device.model_is_word ? scored(request, device) : Amounts{};
-      });
-    }
+    if (job.followed) std::ignore = search.order();
     if constexpr (requires { policy_.choose(search); }) {
       return policy_.choose(search);
     } else {
@@ -137,17 +132,6 @@ class Matcher final : public AnyMatcher {
     }
   }
 
-  /// HAMi adds the request to a device's score only if the device's model equals the word.
-  [[nodiscard]] Amounts scored(const Request& request, const DeviceState& device) const {
-    if constexpr (requires { requires Policy::scores_share; }) {
-      const Share whole = policy_.share(request, device);
-      return {1, whole.memory, whole.cores};
-    } else {
-      const std::int64_t total = device.total.memory;
-      return {1, request.percent > 0 ? total * request.percent / 100 : request.memory_of(total), request.cores};
-    }
-  }
-
   [[nodiscard]] Need need_of(const Request& request, const DeviceState& kind, std::int64_t count, bool mutex) const {
     const Share wanted = policy_.share(request, kind);
     Need need;
@@ -159,7 +143,10 @@ class Matcher final : public AnyMatcher {
       if (List::template has<check::Idle> || (List::template has<check::Mutex> && mutex) || whole) need.idle = count;
       if (List::template has<check::Slots>) need.usable = count;
       if (List::template has<check::Memory>) need.memory = wanted.memory;
-      if (List::template has<check::Cores> && own_cores) need.cores = wanted.cores;
+      if (List::template has<check::Cores> && own_cores) {
+        need.cores =
+            std::max<std::int64_t>(wanted.cores, List::template has<check::Spent> && kind.total.cores > 0 ? 1 : 0);
+      }
     }
     // An instance of a partitioned device is charged by its profile, not by what was asked for.
     if (List::template has<check::WithinQuota> && !kind.partitioned) {

@@ -43,7 +43,22 @@ struct Shortfall {
 };
 
 /// The result of a check: empty if it passes.
-using Checked = std::optional<Shortfall>;
+/// It reads like a `std::optional<Shortfall>`, which compilers would keep out of registers.
+class Checked {
+ public:
+  constexpr Checked() noexcept = default;
+  constexpr Checked(std::nullopt_t /*passes*/) noexcept {}
+  constexpr Checked(const Shortfall& why) noexcept
+      : misfit_(static_cast<int>(why.misfit)), wanted_(why.wanted), free_(why.free) {}
+
+  constexpr explicit operator bool() const noexcept { return misfit_ >= 0; }
+  constexpr Shortfall operator*() const noexcept { return {static_cast<Misfit>(misfit_), wanted_, free_}; }
+
+ private:
+  std::int64_t misfit_ = -1;
+  std::int64_t wanted_ = 0;
+  std::int64_t free_ = 0;
+};
 
 /// HAMi's name for the reason, where it has one: `CardInsufficientMemory`.
 constexpr std::string_view to_string(Misfit misfit) noexcept {

@@ -28,8 +28,8 @@ namespace gpualloc {
 /// | `score(const Outcome&)` | A `float` to add to the node's score. | Nothing is added |
 /// | `scores_share = true` | A device's score counts the share, not the request. | The request |
 /// | `prunable = true` | `share` and `fewest` depend only on a device's model, mode and totals, every pick passes
-/// `Checks`, and only `check::Id` reads ids. | The index skips no node | | `operator==` | Equal policies judge alike. |
-/// A strategy's scores are not reused |
+/// `Checks`, only `check::Id` reads ids, and only `check::WithinQuota` reads the picks so far. | The index skips no
+/// node | | `operator==` | Equal policies judge alike. | A strategy's scores are not reused |
 template <class P>
 concept VendorPolicy =
     std::copy_constructible<P> && requires(const P& policy, const Request& request, const DeviceState& device) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <gpualloc/devices/detail/order.hpp>
 #include <gpualloc/devices/grant.hpp>
 #include <gpualloc/devices/misfit.hpp>
 #include <gpualloc/devices/preferences.hpp>
@@ -14,18 +15,6 @@
 
 namespace gpualloc {
 
-/// A device's place in `NodeState::devices()`.
-using Position = std::uint16_t;
-
-/// A share of a device that a search has chosen, or could choose.
-struct Pick {
-  Share share{};
-  Position position = 0;
-  std::uint16_t container = 0;
-  std::uint16_t ask = 0;  ///< Which of the workload's requests it serves.
-  Role role = Role::app;
-};
-
 /// The checks that a policy makes of each device, in order. A device is charged to the first that it fails.
 template <class... Check>
 struct Checks {
@@ -33,84 +22,38 @@ struct Checks {
   static constexpr bool has = (std::is_same_v<One, Check> || ...);
 
   template <class Trial>
-  static Checked test(const Trial& trial) {
-    Checked failed;
-    static_cast<void>(((failed = Check::test(trial)) || ...));
-    return failed;
+  [[gnu::always_inline]] static Checked test(const Trial& trial) {
+    return first_failed<Check...>(trial);
+  }
+
+ private:
+  template <class First, class... Rest, class Trial>
+  [[gnu::always_inline]] static Checked first_failed(const Trial& trial) {
+    if constexpr (sizeof...(Rest) == 0) {
+      return First::test(trial);
+    } else {
+      if (const Checked failed = First::test(trial)) return failed;
+      return first_failed<Rest...>(trial);
+    }
   }
 };
-
-namespace detail {
-
-/// A reason against a device, or against the node.
-struct Miss {
-  static constexpr std::int16_t node = -1;
-  static constexpr std::int16_t untallied = -1;
-  std::int64_t wanted = 0;
-  std::int64_t free = 0;
-  std::int16_t position = node;
-  std::int16_t count = 1;  // What it adds to HAMi's tally of reasons.
-  Misfit misfit{};
-};
-
-/// What a search remembers of one request from node to node.
-struct AskMemory {
-  Headroom headroom{};
-  std::uint64_t models_known = 0;  // By DeviceState::model_key.
-  std::uint64_t models_admitted = 0;
-};
-
-/// Lets a strategy order the devices in place of the pod's device policy.
-struct Ranker {
-  void (*rank)(const void* context, std::span<const Pick> candidates, std::span<double> ranks) = nullptr;
-  const void* context = nullptr;
-};
-
-/// The working memory of judging one node. It is kept from node to node, so that judging allocates nothing.
-struct Scratch {
-  std::span<const DeviceState> before;   // The node without this pod.
-  std::span<const DeviceState> devices;  // As the current container sees it.
-  std::vector<DeviceState> changed;
-  std::vector<Position> order;  // Within each bank, preferred first.
-  std::vector<std::uint64_t> keys;
-  std::vector<Pick> candidates;
-  std::vector<double> ranks;
-  std::vector<Pick> picks;
-  std::vector<Miss> misses;  // Of the last request.
-  std::vector<PodUse> use;   // By position; only under a quota.
-  std::vector<AskMemory> asks;
-  std::int64_t out_of = 0;  // The denominator of the reasons.
-  Ranker ranker;
-};
-
-/// One request of a workload, as the matcher is given it.
-struct Job {
-  const Request* request;
-  const Preferences* preferences;
-  Position first;  // The vendor's devices are [first, last).
-  Position last;
-  std::uint16_t container;
-  std::uint16_t ask;
-  Role role;
-};
-
-}  // namespace detail
 
 /// The search for one container's devices among those of one vendor on one node: what a set chooser works with.
 class SearchBase {
  public:
   SearchBase(const detail::Job& job, detail::Scratch& scratch) noexcept
-      : job_(job), scratch_(&scratch), first_pick_(scratch.picks.size()) {}
+      : job_(job),
+        scratch_(&scratch),
+        first_pick_(scratch.picks.size()),
+        under_quota_(scratch.asks[job.ask].headroom.limited()),
+        selects_models_(!job.request->models.empty()) {}
 
   [[nodiscard]] const Request& request() const noexcept { return *job_.request; }
   [[nodiscard]] const DevicePolicy& device_policy() const noexcept { return job_.preferences->devices; }
 
-  /// The vendor's devices in register order, and their positions in preference order.
+  /// The vendor's devices in register order.
   [[nodiscard]] std::span<const DeviceState> devices() const noexcept {
     return scratch_->devices.subspan(job_.first, size());
-  }
-  [[nodiscard]] std::span<const Position> order() const noexcept {
-    return {scratch_->order.data() + job_.first, size()};
   }
 
   /// The device with the pod's earlier containers counted, and without.
@@ -125,7 +68,9 @@ class SearchBase {
   }
 
   /// This request's picks, and those of the pod's earlier requests.
-  [[nodiscard]] std::span<const Pick> picks() const noexcept { return std::span(scratch_->picks).subspan(first_pick_); }
+  [[nodiscard]] std::span<const Pick> picks() const noexcept {
+    return std::span<const Pick>(scratch_->picks).subspan(first_pick_);
+  }
   [[nodiscard]] std::span<const Pick> earlier() const noexcept { return {scratch_->picks.data(), first_pick_}; }
   [[nodiscard]] std::int64_t picked() const noexcept { return static_cast<std::int64_t>(picks().size()); }
   [[nodiscard]] Role role() const noexcept { return job_.role; }
@@ -135,12 +80,16 @@ class SearchBase {
     return {share, position, job_.container, job_.ask, job_.role};
   }
   void pick(const Pick& chosen) { scratch_->picks.push_back(chosen); }
-  void discard_picks() { scratch_->picks.resize(first_pick_); }
+  void discard_picks() { scratch_->picks.shrink_to(first_pick_); }
 
   /// Records a reason against a device. With `tallied` false it is shown, but left out of the counts.
   void reject(Position position, const Shortfall& why, bool tallied = true) {
-    scratch_->misses.push_back({why.wanted, why.free, static_cast<std::int16_t>(position),
-                                tallied ? std::int16_t{1} : detail::Miss::untallied, why.misfit});
+    detail::Miss& miss = scratch_->misses.append();
+    miss.wanted = why.wanted;
+    miss.free = why.free;
+    miss.position = static_cast<std::int16_t>(position);
+    miss.count = tallied ? std::int16_t{1} : detail::Miss::untallied;
+    miss.misfit = why.misfit;
   }
 
   /// Records a reason against the node, `count` times over. Returns false, for a chooser to pass on.
@@ -160,28 +109,43 @@ class SearchBase {
 
   /// Whether the namespace's quota would hold the pod's grants so far, the picks, and this share.
   [[nodiscard]] Checked test_quota(Position position, const Share& share) const noexcept {
-    const detail::Headroom& room = scratch_->asks[job_.ask].headroom;
-    if (!room.limited()) return {};
-    const Amounts wanted = quota_use(candidate(position, share));
-    if (room.allows(wanted)) return {};
-    return wanted.memory > room.memory ? Shortfall{Misfit::quota, wanted.memory, room.memory}
-                                       : Shortfall{Misfit::quota, wanted.cores, room.cores};
+    if (!under_quota_) return {};
+    const auto [wanted, free] = tightest_quota(position, share.slots, share.memory, share.cores);
+    return wanted > free ? Checked({Misfit::quota, wanted, free}) : std::nullopt;
   }
 
   /// Whether the request's model selector admits the device. The answer for a model is worked out once.
   [[nodiscard]] bool admits_model(const DeviceState& state) const {
-    const Selector& models = request().models;
-    if (models.empty()) return true;
-    if (state.model_key == 0 || state.model_key >= 64) return models.admits_model(state.device->model);
-    detail::AskMemory& memory = scratch_->asks[job_.ask];
-    const std::uint64_t bit = std::uint64_t{1} << state.model_key;
-    if ((memory.models_known & bit) == 0 && models.admits_model(state.device->model)) memory.models_admitted |= bit;
-    memory.models_known |= bit;
-    return (memory.models_admitted & bit) != 0;
+    if (!selects_models_) return true;
+    const detail::AskMemory& memory = scratch_->asks[job_.ask];
+    const bool known = state.model_key < 64 && ((memory.models_known >> state.model_key) & 1U) != 0;
+    return known ? ((memory.models_admitted >> state.model_key) & 1U) != 0 : match_model(state);
   }
 
- private:
+ protected:
+  [[nodiscard]] const detail::Job& job() const noexcept { return job_; }
+  [[nodiscard]] detail::Scratch& scratch() const noexcept { return *scratch_; }
+  [[nodiscard]] bool under_quota() const noexcept { return under_quota_; }
   [[nodiscard]] std::size_t size() const noexcept { return std::size_t{job_.last} - job_.first; }
+
+ private:
+  /// Wanted and free: of memory if that is over, else of cores. It takes and returns scalars, which stay in registers.
+  [[nodiscard, gnu::noinline]] std::pair<std::int64_t, std::int64_t> tightest_quota(Position position,
+                                                                                    std::int32_t slots,
+                                                                                    std::int64_t memory,
+                                                                                    std::int64_t cores) const noexcept {
+    const detail::Headroom& room = scratch_->asks[job_.ask].headroom;
+    const Amounts wanted = quota_use(candidate(position, {.memory = memory, .cores = cores, .slots = slots}));
+    return wanted.memory > room.memory ? std::pair(wanted.memory, room.memory) : std::pair(wanted.cores, room.cores);
+  }
+
+  [[nodiscard, gnu::noinline]] bool match_model(const DeviceState& state) const {
+    const bool admitted = request().models.admits_model(state.device->model);
+    const std::uint64_t bit = state.model_key == 0 || state.model_key >= 64 ? 0 : std::uint64_t{1} << state.model_key;
+    scratch_->asks[job_.ask].models_known |= bit;
+    scratch_->asks[job_.ask].models_admitted |= admitted ? bit : 0;
+    return admitted;
+  }
 
   /// Picks of one device are adjacent, so each run of them is one container's use of it.
   [[nodiscard]] Amounts quota_use(const Pick& next) const noexcept {
@@ -198,9 +162,11 @@ class SearchBase {
     return sum;
   }
 
-  detail::Job job_;
+  const detail::Job& job_;
   detail::Scratch* scratch_;
   std::size_t first_pick_;
+  bool under_quota_;
+  bool selects_models_;
 };
 
 /// What a check is given: one device, and the share that the request means on it.
@@ -220,6 +186,12 @@ class Search : public SearchBase {
   Search(const Policy& policy, const detail::Job& job, detail::Scratch& scratch) noexcept
       : SearchBase(job, scratch), policy_(&policy) {}
 
+  /// The positions of the vendor's devices in preference order. They are sorted when first asked for.
+  [[nodiscard]] std::span<const Position> order() {
+    if (!std::exchange(sorted_, true)) sort();
+    return {scratch().order.data() + job().first, size()};
+  }
+
   [[nodiscard]] Pick candidate(Position position) const {
     return candidate(position, policy_->share(request(), device(position)));
   }
@@ -227,7 +199,7 @@ class Search : public SearchBase {
 
   /// Runs the checks and records nothing.
   template <class List = typename Policy::Checks>
-  [[nodiscard]] Checked test(const Pick& one) const {
+  [[nodiscard, gnu::always_inline]] Checked test(const Pick& one) const {
     return List::test(Trial<Policy>{*policy_, *this, device(one.position), one.share, one.position});
   }
 
@@ -249,8 +221,108 @@ class Search : public SearchBase {
     return all;
   }
 
+  /// Picks the first `count` devices that pass, in preference order.
+  template <class List>
+  bool pick_first(std::int64_t count) {
+    constexpr bool independent = requires { requires Policy::prunable; };
+    if (independent && !sorted_ && !under_quota()) return pick_best<List>(count);
+    for (const Position position : order()) {
+      const Pick one = candidate(position);
+      if (!examine<List>(one)) continue;
+      pick(one);
+      if (picked() == count) return true;
+    }
+    return fall_short(count, picked());
+  }
+
  private:
+  /// HAMi adds the request to a device's score only if the device's model equals the word.
+  [[nodiscard]] Amounts added(const DeviceState& state) const {
+    if (!state.model_is_word) return {};
+    if constexpr (requires { requires Policy::scores_share; }) {
+      const Share whole = policy_->share(request(), state);
+      return {1, whole.memory, whole.cores};
+    } else {
+      const std::int64_t total = state.total.memory;
+      return {1, request().percent > 0 ? total * request().percent / 100 : request().memory_of(total), request().cores};
+    }
+  }
+
+  void sort() {
+    detail::Scratch& work = scratch();
+    if (work.ranker.rank == nullptr) {
+      detail::sort_by_preference(work, job().first, job().last, *job().preferences,
+                                 [&](const DeviceState& state) { return added(state); });
+      return;
+    }
+    Position* const positions = work.order.data() + job().first;
+    std::size_t rest = size();
+    work.candidates.clear();
+    for (Position position = job().first; position < job().last; ++position) {
+      if (const Pick one = candidate(position); device(position).free().memory >= one.share.memory) {
+        work.candidates.push_back(one);
+      } else {
+        positions[--rest] = position;
+      }
+    }
+    detail::sort_candidates_by_rank(work);
+    for (std::size_t at = 0; at < rest; ++at) positions[at] = work.candidates[work.keys[at]].position;
+  }
+
+  /// The same picks as walking the sorted devices gives, when no check depends on the picks so far: it checks them all,
+  /// and orders only those that pass. Most nodes need no order at all.
+  template <class List>
+  [[gnu::flatten]] bool pick_best(std::int64_t count) {
+    detail::Scratch& work = scratch();
+    const bool ranked = work.ranker.rank != nullptr;
+    const DeviceState* const states = work.devices.data();
+    const Position* const listed = work.order.data();
+    std::uint64_t* const keys = work.keys.data();
+    std::uint64_t* const passed = keys + size();
+    const Request& asked = request();
+    std::size_t found = 0;
+    for (Position at = job().first, last = job().last; at < last; ++at) {
+      const Position position = ranked ? at : listed[at];
+      const Share share = policy_->share(asked, states[position]);
+      if (const Checked failed = List::test(Trial<Policy>{*policy_, *this, states[position], share, position})) {
+        reject(position, *failed);
+      } else {
+        passed[found++] = position;
+      }
+    }
+    if (static_cast<std::int64_t>(found) < count) return fall_short(count, static_cast<std::int64_t>(found));
+    keys[0] = 0;
+    if (found > 1 && ranked) {
+      work.candidates.clear();
+      for (std::size_t at = 0; at < found; ++at) fill(work.candidates.append(), static_cast<Position>(passed[at]));
+      detail::sort_candidates_by_rank(work);
+    } else if (found > 1) {
+      const detail::PreferenceKey key_of(*job().preferences);
+      std::uint64_t least = UINT64_MAX;
+      for (std::size_t at = 0; at < found; ++at) {
+        const std::uint64_t key = keys[at] = key_of(states[passed[at]], added(states[passed[at]]), at);
+        least = key < least ? key : least;
+      }
+      if (count == 1) keys[0] = least;
+      if (count > 1) detail::sort_keys(keys, found);
+    }
+    for (std::int64_t at = 0; at < count; ++at) {
+      fill(work.picks.append(), static_cast<Position>(passed[keys[at] & detail::PreferenceKey::place_mask]));
+    }
+    return true;
+  }
+
+  /// `one = candidate(position)`, in place.
+  void fill(Pick& one, Position position) const {
+    one.share = policy_->share(request(), device(position));
+    one.position = position;
+    one.container = job().container;
+    one.ask = job().ask;
+    one.role = job().role;
+  }
+
   const Policy* policy_;
+  bool sorted_ = false;
 };
 
 }  // namespace gpualloc

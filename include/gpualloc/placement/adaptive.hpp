@@ -64,19 +64,27 @@ class Adaptive {
     if (grown) {
       shapes_ = mix_.shapes();
       outlooks_.clear();
-    } else if (++unchecked_ < 16 + (nodes.size() / 32)) {
+    } else if (++unchecked_ < 16 + (nodes.size() / 16)) {
       return false;
     }
     unchecked_ = 0;
     Scarcity now = scarcity_of(nodes);
-    if (!grown && !differ(now.reserves, scarcity_.reserves, KNOB(dres, 30), true) &&
-        !differ(now.prices, scarcity_.prices, KNOB(dprice, 0.02), false))
+    if (!grown && !differ(now.reserves, scarcity_.reserves, reserve_margin) &&
+        !differ(now.prices, scarcity_.prices, price_margin))
       return false;
     scarcity_ = std::move(now);
     return true;
   }
 
  private:
+  static constexpr double cpu_weight = 0.75;  // The part of the usable share that is stranded with no CPU left.
+  static constexpr double memory_weight = 0.4;
+  static constexpr double steepness = 2.8;  // How fast that falls as the host has more.
+  static constexpr double reserve_per_device = 22;
+  static constexpr double price_weight = 0.5;
+  static constexpr double reserve_margin = 30;  // Smaller changes are not worth scoring the nodes again.
+  static constexpr double price_margin = 0.04;
+
   struct Scarcity {
     std::vector<double> reserves;  // By shape.
     std::vector<double> prices;    // By model key, for each thousandth taken.
@@ -103,12 +111,10 @@ class Adaptive {
     // It nears 1 as the host's amount falls short of what pods that fill the usable share would ask for.
     const auto short_of = [&](std::int64_t amount, double per_share) {
       const double wanted = usable * per_share;
-      return wanted > 1e-9
-                 ? std::exp(-KNOB(steep, 2.8) * static_cast<double>(std::max<std::int64_t>(amount, 0)) / wanted)
-                 : 0;
+      return wanted > 1e-9 ? std::exp(-steepness * static_cast<double>(std::max<std::int64_t>(amount, 0)) / wanted) : 0;
     };
-    double sum = room.loss + (usable * ((KNOB(cpu, 0.75) * short_of(host.cpu, outlook.cpu_per_share)) +
-                                        (KNOB(mem, 0.6) * short_of(host.memory, outlook.memory_per_share))));
+    double sum = room.loss + (usable * ((cpu_weight * short_of(host.cpu, outlook.cpu_per_share)) +
+                                        (memory_weight * short_of(host.memory, outlook.memory_per_share))));
     for (const detail::Outlook::Large& shape : outlook.large) {
       if (shape.count > room.idle) break;
       if (room.holds(shape, host)) sum -= scarcity_.reserves[shape.shape];
@@ -141,7 +147,7 @@ class Adaptive {
       if (!shapes_[at].ask || shapes_[at].ask->request.count < 2) continue;
       const double pressure = room_for[at] > 0 ? std::min(1.0, demand[at] * free / room_for[at]) : 1;
       scarcity.reserves[at] =
-          KNOB(reserve, 20) * static_cast<double>(shapes_[at].ask->request.count) * std::sqrt(pressure);
+          reserve_per_device * static_cast<double>(shapes_[at].ask->request.count) * std::sqrt(pressure);
     }
     return scarcity;
   }
@@ -183,11 +189,11 @@ class Adaptive {
       }
       for (const std::size_t model : serving) pressure[model] += demand[at] * all / std::max(theirs, 1.0);
     }
-    for (double& price : pressure) price = KNOB(price, 0.5) * std::min(2.0, price);
+    for (double& price : pressure) price = price_weight * std::min(2.0, price);
     return pressure;
   }
 
-  static bool differ(const std::vector<double>& a, const std::vector<double>& b, double margin, bool) noexcept {
+  static bool differ(const std::vector<double>& a, const std::vector<double>& b, double margin) noexcept {
     return !std::ranges::equal(a, b, [&](double x, double y) { return std::abs(x - y) <= margin; });
   }
 

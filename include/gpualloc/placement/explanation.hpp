@@ -85,7 +85,7 @@ class Explanation {
   friend detail::ExplanationAccess;
 
   struct Row {
-    std::shared_ptr<const NodeSpec> spec;
+    const NodeSpec* spec;
     double score;
     std::uint32_t picks_end;
     std::uint32_t misses_end;
@@ -98,6 +98,7 @@ class Explanation {
     return std::span(misses_).subspan(first, rows_[at].misses_end - first);
   }
 
+  std::shared_ptr<const void> specs_;  // Keeps what the rows point to alive.
   std::vector<Row> rows_;
   std::vector<Pick> picks_;
   std::vector<detail::Miss> misses_;
@@ -108,7 +109,8 @@ namespace detail {
 
 /// Writes an explanation, node by node in the order of their names.
 struct ExplanationAccess {
-  static void reserve(Explanation& all, std::size_t nodes) {
+  static void begin(Explanation& all, std::shared_ptr<const void> specs, std::size_t nodes) {
+    all.specs_ = std::move(specs);
     all.rows_.reserve(nodes);
     all.picks_.reserve(nodes);
     all.misses_.reserve(8 * nodes);
@@ -117,23 +119,22 @@ struct ExplanationAccess {
   static void add(Explanation& all, const NodeState& node, std::optional<double> score, const Scratch& scratch,
                   bool lowest_wins) {
     if (score) {
-      for (const Pick& pick : scratch.picks) all.picks_.push_back(pick);
+      all.picks_.insert(all.picks_.end(), scratch.picks.begin(), scratch.picks.end());
       if (!all.best_score_ || (lowest_wins ? *score < *all.best_score_ : *score > *all.best_score_))
         all.best_score_ = score;
     }
-    for (const Miss& miss : scratch.misses) all.misses_.push_back(miss);
-    all.rows_.push_back({NodeAccess::spec(node), score.value_or(0), static_cast<std::uint32_t>(all.picks_.size()),
+    all.misses_.insert(all.misses_.end(), scratch.misses.begin(), scratch.misses.end());
+    all.rows_.push_back({NodeAccess::spec(node).get(), score.value_or(0), static_cast<std::uint32_t>(all.picks_.size()),
                          static_cast<std::uint32_t>(all.misses_.size()), static_cast<std::int32_t>(scratch.out_of),
                          score.has_value()});
   }
 
-  /// Every one of `nodes` is unfit for the same reason.
-  static Explanation refuse_all(std::span<const NodeState* const> nodes, Misfit why) {
-    Scratch scratch;
-    scratch.misses.push_back({.misfit = why});
-    Explanation all;
-    for (const NodeState* node : nodes) add(all, *node, std::nullopt, scratch, false);
-    return all;
+  /// Makes every node unfit for the same reason.
+  static void refuse_all(Explanation& all, Misfit why) {
+    all.picks_.clear();
+    all.misses_.assign(all.rows_.size(), {.misfit = why});
+    std::uint32_t misses = 0;
+    for (Explanation::Row& row : all.rows_) row = {row.spec, 0, 0, ++misses, 0, false};
   }
 };
 

@@ -106,11 +106,14 @@ class Fleet {
     const bool lowest_wins = strategy_ == nullptr && workload.preferences.spread_nodes;
     const std::vector<const NodeState*> chosen = among ? nodes(*among) : std::vector<const NodeState*>();
     Explanation all;
-    detail::ExplanationAccess::reserve(all, among ? chosen.size() : nodes().size());
+    const Nodes judged = among ? Nodes(chosen) : nodes();
+    detail::ExplanationAccess::begin(all, books_.specs(), judged.size());
     const auto add = [&](const NodeState& node) {
       detail::ExplanationAccess::add(all, node, detail::assess(strategy_.get(), judge, node), scratch, lowest_wins);
     };
-    for (const NodeState* node : among ? Nodes(chosen) : nodes()) {
+    for (std::size_t at = 0; at < judged.size(); ++at) {
+      detail::prefetch_ahead(judged, at);
+      const NodeState* node = judged[at];
       const auto is_here = [&](const Holding* holding) { return holding->second.value.node == node; };
       if (std::none_of(own.begin(), own.end(), is_here)) {
         add(*node);
@@ -167,8 +170,13 @@ class Fleet {
 
   /// Frees the owner's reservation, and leaves what is confirmed. False if it had none.
   bool cancel(const Owner& owner) {
-    if (!end(owner, detail::at_stage(Stage::reserved))) return false;
-    resume(owner);
+    bool stored = false;
+    const auto reserved = [&](const auto& terms) {
+      stored = stored || terms.stage() == Stage::confirmed;
+      return terms.stage() == Stage::reserved;
+    };
+    if (!end(owner, reserved)) return false;
+    if (stored) resume(owner);
     return true;
   }
 

@@ -28,7 +28,10 @@ class VendorSet {
         throw Error({"configuration", "word"}, quote(vendor.word()) + " names two vendors");
       if (!by_record_.emplace(record, &vendor).second)
         throw Error({"configuration", "allocatedKey"}, quote(record) + " is the record of two vendors");
-      for (const std::string& resource : vendor.resources()) by_resource_[resource].push_back(&vendor);
+      for (const std::string& resource : vendor.resources()) {
+        by_resource_[resource].push_back(&vendor);
+        shortest_resource_ = std::min(shortest_resource_, resource.size());
+      }
     }
     defaults_ = {config_.node_policy == "spread", DevicePolicy::parse(config_.device_policy)};
   }
@@ -56,7 +59,8 @@ class VendorSet {
     Some some;
     for (const TextMap* side : {&container.limits, &container.requests}) {
       for (const auto& [resource, amount] : *side) {
-        if (side == &container.requests && container.limits.contains(resource)) continue;
+        if (resource.size() < shortest_resource_ || (side == &container.requests && lookup(container.limits, resource)))
+          continue;
         const auto at = by_resource_.find(resource);
         if (at == by_resource_.end()) continue;
         for (const Vendor* vendor : at->second) add(some, vendor);
@@ -102,6 +106,7 @@ class VendorSet {
   Config config_;
   ByText<std::vector<const Vendor*>> by_resource_;
   ByText<const Vendor*> by_record_;
+  std::size_t shortest_resource_ = SIZE_MAX;  // Spares looking up `cpu` and `memory`.
   Preferences defaults_;
 };
 

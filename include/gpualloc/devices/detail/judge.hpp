@@ -52,12 +52,15 @@ class Judge {
       const std::size_t picked_before = work.picks.size();
       for (std::size_t ask = first; ask < last; ++ask) {
         work.misses.clear();
-        if (!matcher_of(asks[ask].policy).match(job(node, ask), work)) return false;
+        Job one = job(node, ask);
+        one.followed = last < asks.size() && !fresh_order;
+        if (!matcher_of(asks[ask].policy).match(one, work)) return false;
       }
       if (last < asks.size()) carry_on(node, std::span(asks).subspan(first, last - first), picked_before);
     }
     return work.picks.size() <= most_grants ||
-           refuse({Misfit::too_few_devices, std::ssize(work.picks), static_cast<std::int64_t>(most_grants)});
+           refuse({Misfit::too_few_devices, static_cast<std::int64_t>(work.picks.size()),
+                   static_cast<std::int64_t>(most_grants)});
   }
 
   /// HAMi's score of a node that fits: its load before the pod, and the terms of the vendors that it gets devices of.
@@ -105,15 +108,16 @@ class Judge {
     if (work.order.size() < size) {
       work.order.resize(size);
       work.keys.resize(2 * size);
+      work.ranks.resize(size);
     }
     if (under_quota_) work.use.assign(size, {});
   }
 
   void reverse_register_order(const NodeState& node) const noexcept {
     for (const Bank& bank : NodeAccess::banks(node)) {
-      for (Position at = bank.first; at < bank.last; ++at) {
-        scratch_->order[at] = static_cast<Position>(bank.first + bank.last - 1 - at);
-      }
+      Position* const order = scratch_->order.data();
+      for (unsigned at = bank.first, last = bank.last, next = last; at < last; ++at)
+        order[at] = static_cast<Position>(--next);
     }
   }
 

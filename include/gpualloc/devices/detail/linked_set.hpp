@@ -85,6 +85,20 @@ inline void try_greedy_set(const Links& links, std::size_t count, std::size_t se
   best.offer(set, sum);
 }
 
+/// Up to `most` devices with the highest sums of links; among equals, the first.
+inline std::vector<std::size_t> best_connected(const Links& links, std::size_t most) {
+  std::vector<std::int64_t> sums(links.size());
+  for (std::size_t one = 0; one < links.size(); ++one) {
+    for (std::size_t other = 0; other < links.size(); ++other) sums[one] += links.pair(one, other);
+  }
+  std::vector<std::size_t> best;
+  while (best.size() < std::min(most, sums.size())) {
+    best.push_back(static_cast<std::size_t>(std::max_element(sums.begin(), sums.end()) - sums.begin()));
+    sums[best.back()] = std::numeric_limits<std::int64_t>::min();
+  }
+  return best;
+}
+
 /// The positions that `choose::keep_best_linked` keeps, ascending. Requires 1 <= count <= links.size().
 inline std::vector<std::size_t> best_linked(const Links& links, std::size_t count) {
   constexpr std::size_t seeds = 32;
@@ -99,8 +113,8 @@ inline std::vector<std::size_t> best_linked(const Links& links, std::size_t coun
     std::vector<std::size_t> set;
     try_every_set(links, count, set, 0, best);
   } else {
-    for (std::size_t seed = 0; seed < seeds; ++seed) try_greedy_set(links, count, seed * links.size() / seeds, best);
-  }
+    for (const std::size_t seed : best_connected(links, seeds)) try_greedy_set(links, count, seed, best);
+}
   return best.members;
 }
 

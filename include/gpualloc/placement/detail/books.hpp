@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <gpualloc/placement/detail/node_index.hpp>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -29,11 +31,15 @@ class Books {
   }
   [[nodiscard]] const ByText<FleetNode>& nodes() const noexcept { return nodes_; }
 
+  /// Keeps the listed nodes' descriptions alive as they now are.
+  [[nodiscard]] std::shared_ptr<const void> specs() const noexcept { return specs_; }
+
   /// Makes `FleetNode::rank`, `changed_at` and the index good. Searches call it first.
   NodeIndex& ranked() {
     if (!ranks_good_) {
       for (std::uint32_t rank = 0; rank < listed_.size(); ++rank) static_cast<FleetNode*>(listed_[rank])->rank = rank;
-      changed_at_.assign(listed_.size(), ++changes_);
+      ranked_at_ = ++changes_;
+      changed_at_.assign(listed_.size(), ranked_at_);
       ranks_good_ = true;
     }
     return index_;
@@ -42,6 +48,10 @@ class Books {
   /// By rank: the value of `changes()` when each node last changed.
   [[nodiscard]] std::span<const std::uint64_t> changed_at() const noexcept { return changed_at_; }
   [[nodiscard]] std::uint64_t changes() const noexcept { return changes_; }
+
+  /// A ring of the ranks that the last changes were made to. It says nothing of changes up to `ranked_at`.
+  [[nodiscard]] std::span<const std::uint32_t, 512> recent() const noexcept { return recent_; }
+  [[nodiscard]] std::uint64_t ranked_at() const noexcept { return ranked_at_; }
 
   /// By rank: a number below `listed().size()` that nodes share if they differ only in their names and ids.
   std::span<const std::uint32_t> twins() {
@@ -69,13 +79,17 @@ class Books {
     }
     if (!node.listed) {
       forget_ranks();
-      listed_.insert(place_of(node.name()), &node);
+      const std::ptrdiff_t place = place_of(node.name());
+      listed_.insert(listed_.begin() + place, &node);
+      Specs& specs = own_specs();
+      specs.emplace(specs.begin() + place);
       node.listed = true;
     }
     index_.forget_ids();
     twins_.clear();
     index_.take_out(node);
     replace(node, std::move(fresh));
+    own_specs()[static_cast<std::size_t>(place_of(node.name()))] = NodeAccess::spec(node);
     index_.put_in(node, true);
     touch(node);
   }
@@ -85,7 +99,10 @@ class Books {
     if (at == nodes_.end() || !at->second.listed) return false;
     FleetNode& node = at->second;
     forget_ranks();
-    listed_.erase(place_of(node.name()));
+    const std::ptrdiff_t place = place_of(node.name());
+    listed_.erase(listed_.begin() + place);
+    Specs& specs = own_specs();
+    specs.erase(specs.begin() + place);
     node.listed = false;
     replace(node, NodeState({.name = node.name()}));
     if (node.holdings.empty()) nodes_.erase(at);
@@ -167,14 +184,23 @@ class Books {
   }
 
  private:
+  using Specs = std::vector<std::shared_ptr<const NodeSpec>>;
+
   FleetNode& open(const std::string& name) {
     const auto at = nodes_.find(name);
     return at != nodes_.end() ? at->second : nodes_.try_emplace(name, NodeSpec{.name = name}).first->second;
   }
 
-  [[nodiscard]] std::vector<NodeState*>::const_iterator place_of(std::string_view name) const {
-    return std::partition_point(listed_.begin(), listed_.end(),
-                                [&](const NodeState* node) { return node->name() < name; });
+  [[nodiscard]] std::ptrdiff_t place_of(std::string_view name) const {
+    const auto before = [&](const NodeState* node) { return node->name() < name; };
+    return std::partition_point(listed_.begin(), listed_.end(), before) - listed_.begin();
+  }
+
+  /// Copied first if an explanation shares it.
+  Specs& own_specs() {
+    if (specs_.use_count() != 1)
+      specs_ = specs_ == nullptr ? std::make_shared<Specs>() : std::make_shared<Specs>(*specs_);
+    return *specs_;
   }
 
   static bool alike(const NodeState& a, const NodeState& b) {
@@ -192,7 +218,9 @@ class Books {
     if (std::exchange(ranks_good_, false)) index_.drop();
   }
   void touch(const FleetNode& node) noexcept {
-    if (ranks_good_ && node.listed) changed_at_[node.rank] = ++changes_;
+    if (!ranks_good_ || !node.listed) return;
+    changed_at_[node.rank] = ++changes_;
+    recent_[changes_ % recent_.size()] = node.rank;
   }
 
   static void replace(FleetNode& node, NodeState fresh) {
@@ -220,12 +248,15 @@ class Books {
 
   ByText<FleetNode> nodes_;
   std::vector<NodeState*> listed_;  // Each is a FleetNode.
+  std::shared_ptr<Specs> specs_;    // By rank.
   ByText<Tenant> tenants_;
   ByText<std::uint32_t> models_;
   NodeIndex index_;
   std::vector<std::uint64_t> changed_at_;
   std::vector<std::uint32_t> twins_;  // Made when first used.
+  std::array<std::uint32_t, 512> recent_{};
   std::uint64_t changes_ = 0;
+  std::uint64_t ranked_at_ = 0;
   bool ranks_good_ = false;
 };
 

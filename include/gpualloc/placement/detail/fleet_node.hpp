@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <gpualloc/core/ledger.hpp>
 #include <gpualloc/devices/node_state.hpp>
 #include <gpualloc/devices/quota.hpp>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -53,5 +55,21 @@ struct FleetNode : NodeState {
   std::uint32_t rank = 0;                                 // Its place among the listed nodes, by name.
   bool listed = false;
 };
+
+/// Both are always inlined, because GCC drops a call to a function that only prefetches.
+[[gnu::always_inline]] inline void prefetch(const void* start, std::size_t size) noexcept {
+  for (std::size_t at = 0; at < std::min<std::size_t>(size, 1024); at += 64) {
+    __builtin_prefetch(static_cast<const char*>(start) + at);
+    __asm__ volatile("");
+  }
+}
+
+/// For a walk over `nodes` that has come to `at`. Nodes lie all over memory, and waiting for each would take longer
+/// than judging it.
+[[gnu::always_inline]] inline void prefetch_ahead(std::span<const NodeState* const> nodes, std::size_t at) noexcept {
+  if (at + 8 >= nodes.size()) return;
+  prefetch(nodes[at + 8], sizeof(NodeState));
+  prefetch(nodes[at + 4]->devices().data(), nodes[at + 4]->devices().size_bytes());
+}
 
 }  // namespace gpualloc::detail

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <gpualloc/devices/matcher.hpp>
 #include <span>
 
@@ -14,41 +15,34 @@ namespace gpualloc::detail {
 /// A device is *usable* if it is healthy and has a free slot. An amount is scaled down and stored plus one.
 struct alignas(16) Lanes {
   enum Lane : std::uint8_t {
-    memory = 0,     // Eleven lanes: the most free memory on a usable device with at least i tenths of its cores free.
-    cores = 11,     // The most free cores on a usable device.
+    memory = 0,     // Twelve lanes: the most free memory on a usable device with at least step i of its cores free.
+    cores = 12,     // The most free cores on a usable device.
     second_memory,  // The second most free memory.
     idle,           // How many healthy devices are not in use.
     usable,         // How many are usable.
-    roomy,          // How many are usable with at least half their memory free.
   };
   std::array<std::int16_t, 16> at{};
 
-  /// No lane is negative, so the top bit of each can catch the borrow of a subtraction, four lanes to a word.
   [[nodiscard]] bool covers(const Lanes& need) const noexcept {
-    using Words = std::array<std::uint64_t, 4>;
-    constexpr std::uint64_t tops = 0x8000'8000'8000'8000;
-    const auto have = std::bit_cast<Words>(at);
-    const auto want = std::bit_cast<Words>(need.at);
-    std::uint64_t kept = tops;
-    for (std::size_t word = 0; word < 4; ++word) kept &= (have[word] | tops) - want[word];
-    return kept == tops;
+    const auto short_of =
+        std::bit_cast<std::array<std::uint64_t, 2>>((half(0) < need.half(0)) | (half(8) < need.half(8)));
+    return (short_of[0] | short_of[1]) == 0;
   }
 
   void raise_to(const Lanes& other) noexcept {
-#if defined(__clang__)
-    for (std::size_t lane = 0; lane < at.size(); ++lane) at[lane] = std::max(at[lane], other.at[lane]);
-#else
-    // GCC unrolls the loop above before it can vectorise it.
-    using Half = std::int16_t __attribute__((vector_size(16)));
     for (std::size_t lane = 0; lane < at.size(); lane += 8) {
-      Half mine;
-      Half theirs;
-      __builtin_memcpy(&mine, &at[lane], sizeof mine);
-      __builtin_memcpy(&theirs, &other.at[lane], sizeof theirs);
-      mine = mine > theirs ? mine : theirs;
-      __builtin_memcpy(&at[lane], &mine, sizeof mine);
+      const Half most = half(lane) > other.half(lane) ? half(lane) : other.half(lane);
+      std::memcpy(&at[lane], &most, sizeof most);
     }
-#endif
+  }
+
+ private:
+  using Half = std::int16_t __attribute__((vector_size(16)));
+
+  [[nodiscard]] Half half(std::size_t lane) const noexcept {
+    Half eight;
+    std::memcpy(&eight, &at[lane], sizeof eight);
+    return eight;
   }
 };
 
@@ -63,41 +57,37 @@ class LaneScale {
     while ((most.memory >> memory_shift_) > top) ++memory_shift_;
     while ((most.cores >> cores_shift_) > top) ++cores_shift_;
     const std::int64_t whole = std::max<std::int64_t>(most.cores >> cores_shift_, 1);
-    per_core_ = ((10 << 16) + whole - 1) / whole;
-    half_memory_ = memory_lane(most.memory / 2);
+    per_core_ = ((100 << 16) + whole - 1) / whole;
   }
 
   [[nodiscard]] Lanes free(std::span<const DeviceState> devices) const noexcept {
-    std::array<std::int16_t, 11> by_tenth{};
+    std::array<std::int16_t, Lanes::cores> by_step{};
     int most_cores = 0;
     int first = 0;
     int second = 0;
     int idle = 0;
     int usable = 0;
-    int roomy = 0;
     for (const DeviceState& device : devices) {
       const Amounts left = device.free();
       const int open = static_cast<int>(device.healthy) & static_cast<int>(!device.cordoned);
       const int takes = open & static_cast<int>(left.slots > 0);
       const int memory = memory_lane(left.memory) * takes;
       const int cores = cores_lane(left.cores);
-      std::int16_t& best = by_tenth[tenth(cores)];
+      std::int16_t& best = by_step[step(cores)];
       best = std::max(best, static_cast<std::int16_t>(memory));
       most_cores = std::max(most_cores, cores * takes);
       second = std::max(second, std::min(first, memory));
       first = std::max(first, memory);
       idle += open & static_cast<int>(device.idle());
       usable += takes;
-      roomy += static_cast<int>(memory >= half_memory_);
     }
     Lanes lanes;
     std::int16_t best = 0;
-    for (std::size_t lane = by_tenth.size(); lane-- > 0;) lanes.at[lane] = best = std::max(best, by_tenth[lane]);
+    for (std::size_t lane = by_step.size(); lane-- > 0;) lanes.at[lane] = best = std::max(best, by_step[lane]);
     lanes.at[Lanes::cores] = static_cast<std::int16_t>(most_cores);
     lanes.at[Lanes::second_memory] = static_cast<std::int16_t>(second);
     lanes.at[Lanes::idle] = static_cast<std::int16_t>(idle);
     lanes.at[Lanes::usable] = static_cast<std::int16_t>(usable);
-    lanes.at[Lanes::roomy] = static_cast<std::int16_t>(roomy);
     return lanes;
   }
 
@@ -109,28 +99,34 @@ class LaneScale {
     const std::int16_t memory = memory_lane(need.memory);
     lanes.at[Lanes::usable] = count(need.usable);
     lanes.at[Lanes::cores] = cores_lane(need.cores);
-    lanes.at[tenth(lanes.at[Lanes::cores])] = memory;
+    lanes.at[step(lanes.at[Lanes::cores])] = memory;
     if (need.usable > 1) lanes.at[Lanes::second_memory] = memory;
-    if (memory >= half_memory_) lanes.at[Lanes::roomy] = count(need.usable);
     return lanes;
   }
 
  private:
   static constexpr std::int64_t top = 32'000;
 
+  /// The step of each percentage of free cores. Steps are finer near 0, where the devices of well-packed nodes crowd.
+  static constexpr std::array<std::uint8_t, 101> steps = [] {
+    std::array<std::uint8_t, 101> table{};
+    for (const std::size_t from : {1U, 3U, 6U, 10U, 15U, 21U, 29U, 39U, 51U, 65U, 81U}) {
+      for (std::size_t percent = from; percent < table.size(); ++percent) ++table[percent];
+    }
+    return table;
+  }();
+
   static std::int16_t scaled(std::int64_t amount, int shift) noexcept {
     return static_cast<std::int16_t>(std::min(std::max<std::int64_t>(amount, 0) >> shift, top + 1) + 1);
   }
   [[nodiscard]] std::int16_t memory_lane(std::int64_t amount) const noexcept { return scaled(amount, memory_shift_); }
   [[nodiscard]] std::int16_t cores_lane(std::int64_t amount) const noexcept { return scaled(amount, cores_shift_); }
-  [[nodiscard]] std::size_t tenth(int cores) const noexcept {
-    return static_cast<std::size_t>(std::min<std::int64_t>(((cores - 1) * per_core_) >> 16, 10));
+  [[nodiscard]] std::size_t step(int cores) const noexcept {
+    return steps[static_cast<std::size_t>(std::min<std::int64_t>(((cores - 1) * per_core_) >> 16, 100))];
   }
 
   int memory_shift_ = 0;
   int cores_shift_ = 0;
-  std::int64_t per_core_ = 0;  // Tenths for each scaled core, times 2^16.
-  std::int16_t half_memory_ = 0;
+  std::int64_t per_core_ = 0;  // Percent for each scaled core, times 2^16.
 };
-
 }  // namespace gpualloc::detail

@@ -8,10 +8,6 @@
 #include <gpualloc/placement/detail/shares.hpp>
 #include <vector>
 
-#ifndef KNOB
-#define KNOB(name, value) (value)
-#endif
-
 namespace gpualloc::detail {
 
 /// What past arrivals say about the pods that one kind of device will see. Amounts are in thousandths of a device.
@@ -51,8 +47,8 @@ struct Outlook {
   /// A leftover is lost if no pod small enough comes. If one does, it leaves a smaller leftover; and since the strategy
   /// chooses, the pods that leave little loss count for more.
   void expect_losses(const std::array<double, whole_share + 1>& by_share) {
-    const double tries = KNOB(tries, 25);    // About how many pods get a chance at a leftover.
-    const double choosy = KNOB(choosy, 18);  // The loss at which a pod counts e times less.
+    const double tries = 25;   // About how many pods get a chance at a leftover.
+    const double choosy = 18;  // The loss at which a pod counts e times less.
     double total = 0;
     for (const double weight : by_share) total += weight;
     std::array<double, whole_share + 1> liking{1};

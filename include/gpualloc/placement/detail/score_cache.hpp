@@ -27,8 +27,15 @@ class ScoreCache {
     const std::span<const std::uint64_t> changed_at = books.changed_at();
     const std::uint64_t as_of = std::exchange(entry.as_of, 0);  // It stays 0 if a strategy throws.
     entry.scores.resize(changed_at.size());
-    for (std::size_t rank = 0; rank < changed_at.size(); ++rank) {
-      if (changed_at[rank] > as_of) entry.scores[rank] = score_of(rank);
+    if (as_of != 0 && books.changes() - as_of <= books.recent().size() && as_of >= books.ranked_at()) {
+      for (std::uint64_t change = as_of + 1; change <= books.changes(); ++change) {
+        const std::uint32_t rank = books.recent()[change % books.recent().size()];
+        if (changed_at[rank] == change) entry.scores[rank] = score_of(rank);
+      }
+    } else {
+      for (std::size_t rank = 0; rank < changed_at.size(); ++rank) {
+        if (changed_at[rank] > as_of) entry.scores[rank] = score_of(rank);
+      }
     }
     entry.as_of = books.changes();
     return entry.scores;

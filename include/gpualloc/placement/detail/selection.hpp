@@ -118,6 +118,9 @@ class Selection {
     });
     double best = ScoreCache::unfit;
     for (std::uint32_t rank = 0; rank < scores.size(); ++rank) {
+      while (rank + 4 < scores.size() &&
+             std::max(std::max(scores[rank], scores[rank + 1]), std::max(scores[rank + 2], scores[rank + 3])) <= best)
+        rank += 4;
       if (scores[rank] > best && is_candidate(rank)) offer(rank, best = scores[rank]);
     }
   }
@@ -129,7 +132,7 @@ class Selection {
     const std::string_view word = asks.front().policy.word();
     const Headroom room = judge_->scratch().asks.front().headroom;
     Walks all;
-    over_quota_.reset();
+    over_quota_ = {};
     for (const auto& own : index_->classes()) {
       if (own->vendor != word) continue;
       Lanes need;
@@ -150,7 +153,7 @@ class Selection {
                                                  : Shortfall{Misfit::quota, least.cores, room.cores};
       }
     }
-    if (!all.empty()) over_quota_.reset();
+    if (!all.empty()) over_quota_ = {};
     return all;
   }
 
@@ -177,7 +180,11 @@ class Selection {
       if (leader == nullptr) return;
       ++leader->cursor.entry;
       last_judged_ = NodeIndex::rank_of(first);
-      if (is_candidate(last_judged_) && judge_->fits(node(last_judged_))) best_ = last_judged_;
+      if (!is_candidate(last_judged_)) continue;
+      const FleetNode& next = node(last_judged_);
+      prefetch(&next, sizeof next);
+      prefetch(next.devices().data(), next.devices().size_bytes());
+      if (judge_->fits(next)) best_ = last_judged_;
     }
   }
 
@@ -208,7 +215,7 @@ class Selection {
   std::optional<std::uint32_t> best_;
   double best_score_ = 0;  // Higher is better, whatever the policy.
   std::uint32_t last_judged_ = UINT32_MAX;
-  Checked over_quota_;
+  std::optional<Shortfall> over_quota_;
 };
 
 }  // namespace gpualloc::detail

@@ -54,6 +54,10 @@ inline FreeShares free_shares(const NodeState& node) {
 
 /// Takes `picks` off the node's free shares.
 inline void take_shares(FreeShares& shares, const NodeState& node, std::span<const Pick> picks) {
+  if (picks.size() == 1) {
+    shares[picks[0].position] = free_share(node.devices()[picks[0].position], picks[0].share.amounts());
+    return;
+  }
   for (const Pick& pick : picks) {
     PodUse use;
     for (const Pick& other : picks) {
@@ -72,16 +76,22 @@ class ByKind {
   /// Valid until the next call.
   template <class Make>
   const Table& get(const DeviceState& like, Make make) {
-    if (like.model_key >= by_model_.size()) by_model_.resize(like.model_key + 1);
-    auto& kinds = by_model_[like.model_key];
-    if (like.model_key == 0) kinds.clear();  // Outside a fleet, nothing tells two models apart.
-    for (const auto& [total, table] : kinds) {
-      if (total == like.total) return table;
+    if (like.model_key != 0 && like.model_key < by_model_.size()) {  // Outside a fleet, nothing tells models apart.
+      for (const auto& [total, table] : by_model_[like.model_key]) {
+        if (total == like.total) return table;
+      }
     }
-    return kinds.emplace_back(like.total, make(like)).second;
+    return add(like, make);
   }
 
  private:
+  template <class Make>
+  [[gnu::noinline]] const Table& add(const DeviceState& like, Make make) {
+    if (like.model_key >= by_model_.size()) by_model_.resize(like.model_key + 1);
+    if (like.model_key == 0) by_model_[0].clear();
+    return by_model_[like.model_key].emplace_back(like.total, make(like)).second;
+  }
+
   std::vector<std::vector<std::pair<Amounts, Table>>> by_model_;
 };
 
