@@ -12,7 +12,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 CONFIGURE = cmake --preset $(PRESET) -B $(BUILD) -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS) --log-level=WARNING
 CXX_FILES = $(shell find include bindings tests benchmarks examples -name '*.[ch]pp')
 
-.PHONY: test test-cpp test-python demo bench python configure lint tidy format control-plane clean
+.PHONY: test test-cpp test-python test-install demo bench python configure lint tidy format control-plane clean
 
 test: test-cpp test-python
 
@@ -22,7 +22,11 @@ test-cpp: configure
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error $(if $(TESTS),-R '$(TESTS)')
 
 test-python: python .venv/test.stamp
-	GPUALLOC_BUILD_DIR=$(abspath $(BUILD)) $(BIN)/pytest $(PYTEST_ARGS)
+	GPUALLOC_BUILD_DIR=$(abspath $(BUILD)) $(BIN)/pytest -m 'not packaging' $(PYTEST_ARGS)
+
+# Builds wheels in clean environments, from the sdist and from a git URL.
+test-install: python .venv/test.stamp
+	$(BIN)/pytest -m packaging $(PYTEST_ARGS)
 
 demo: configure
 	@cmake --build $(BUILD) --target example_demo
@@ -47,11 +51,12 @@ lint: python .venv/lint.stamp .venv/test.stamp
 	$(BIN)/mypy bindings/python/gpualloc $(shell find benchmarks examples -name '*.py')
 	$(BIN)/python -m mypy.stubtest gpualloc._core --mypy-config-file pyproject.toml --ignore-disjoint-bases
 
-# FILES narrows it to some translation units.
+# A unity build, since most of the time goes into parsing the same headers.
 tidy: BUILD = build/tidy
-tidy: CMAKE_ARGS += -DGPUALLOC_BUILD_PYTHON=ON -DGPUALLOC_BUILD_BENCHMARKS=ON
+tidy: CMAKE_ARGS += -DGPUALLOC_BUILD_PYTHON=ON -DGPUALLOC_BUILD_BENCHMARKS=ON -DCMAKE_UNITY_BUILD=ON
 tidy: configure .venv/lint.stamp
-	printf '%s\n' $(or $(FILES),$(filter %.cpp,$(CXX_FILES))) | xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy -p $(BUILD) --quiet
+	sed -n 's/^ *"file": "\(.*\)",*$$/\1/p' $(BUILD)/compile_commands.json | grep -v -e /alone/ -e backwards | \
+	  xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy -p $(BUILD) --quiet
 
 format: .venv/lint.stamp
 	@$(BIN)/clang-format -i $(CXX_FILES)

@@ -9,5 +9,5 @@ install(TARGETS _core LIBRARY DESTINATION gpualloc)
 
 # Most of the time goes into parsing the same headers, so a build from scratch joins the files into a few units.
 if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
-  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 endif()

@@ -5,9 +5,8 @@ import socket
 import time
 import uuid
 
-from kube_api import Api
-
 import gpualloc as ga
+from kube_api import Api
 
 log = logging.getLogger("operator")
 

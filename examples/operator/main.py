@@ -10,12 +10,12 @@ from typing import Any
 
 import click
 import kopf
+
+import gpualloc as ga
 from candidate import Candidate
 from kube_api import Api, ApiError
 from pod_allocator import PodAllocator
 from pool_reconciler import PLANNER, reconcile_pools
-
-import gpualloc as ga
 
 log = logging.getLogger("operator")
 

@@ -4,10 +4,10 @@ import logging
 import time
 
 import kopf
-from candidate import Candidate
-from kube_api import Api, ApiError, Json
 
 import gpualloc as ga
+from candidate import Candidate
+from kube_api import Api, ApiError, Json
 
 log = logging.getLogger("operator")
 

@@ -4,10 +4,9 @@ import contextlib
 import logging
 from pathlib import Path
 
+import gpualloc as ga
 from candidate import Candidate
 from kube_api import Api, ApiError, Json
-
-import gpualloc as ga
 
 log = logging.getLogger("operator")
 

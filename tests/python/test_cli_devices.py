@@ -8,6 +8,7 @@ import sys
 
 import pytest
 import yaml
+
 from hami_objects import card, container, gpu, gpu_node, node, pod, running
 from support import DATA, data, run
 

@@ -5,6 +5,8 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+import gpualloc as ga
 from hami_objects import (
     NOW,
     NVIDIA_RECORD,
@@ -28,8 +30,6 @@ from hami_objects import (
     used,
 )
 from support import DATA, data
-
-import gpualloc as ga
 
 
 def shortfall(verdict):

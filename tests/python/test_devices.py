@@ -3,6 +3,8 @@
 import json
 
 import pytest
+
+import gpualloc as ga
 from hami_objects import (
     LEGACY,
     NOW,
@@ -26,8 +28,6 @@ from hami_objects import (
     stored,
     used,
 )
-
-import gpualloc as ga
 
 SIDECAR = {"restartPolicy": "Always"}
 MR_RECORD = "hami.io/MR-V100-devices-allocated"

@@ -5,11 +5,11 @@ import itertools
 import random
 
 import pytest
+
+import gpualloc as ga
 from hami_objects import NOW, event, stored
 from support import vectors
 from test_vectors import FILES
-
-import gpualloc as ga
 
 CONFIG = {"iluvatar": {}, "vnpus": {"hamiVnpuCore": True}}
 

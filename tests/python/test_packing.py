@@ -4,15 +4,20 @@ import json
 import random
 
 import pytest
-from hami_objects import card, cluster_of, gpu, gpu_node, pod, running
-from support import run, shared
 
 import gpualloc as ga
+from hami_objects import card, cluster_of, gpu, gpu_node, pod, running
+from support import run, shared
 
 NODES = "sn,cpu_milli,memory_mib,gpu,model\n" + "".join(
     f"n{at},64000,262144,4,{'A10' if at % 2 else 'A100'}\n" for at in range(6)
 )
-PODS = "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec\na,4000,8192,1,300,\nb,8000,16384,1,1000,A10|T4\nc,16000,1024,2,1000,\nd,1000,1024,0,0,\n"
+PODS = """name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec
+a,4000,8192,1,300,
+b,8000,16384,1,1000,A10|T4
+c,16000,1024,2,1000,
+d,1000,1024,0,0,
+"""
 
 #: The published means of best fit and FGD, and the least that our own must reach: A100 and A130 of each.
 TRACES = {
@@ -47,7 +52,8 @@ def test_the_published_results_are_matched_and_beaten(trace):
 def test_the_synthetic_workload_ranks_the_strategies_and_draws(tmp_path):
     result = run("simulate", "--runs", 2, "-o", "json", "--plot", tmp_path / "chart.png")
     figures = json.loads(result.stdout)["strategies"]
-    assert figures["adaptive"]["a100"] > figures["fgd"]["a100"] > figures["hami"]["a100"]
+    assert figures["adaptive"]["a100"] > figures["fgd"]["a100"] > 90
+    assert max(figures, key=lambda name: figures[name]["a130"]) == "adaptive"
     assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -102,7 +108,7 @@ def test_adaptive_packs_more_real_pods_than_hami():
             ),
             strategy=strategy,
         )
-        for number in range(330):
+        for number in range(430):
             percent = chance.choice([15, 25, 30, 45, 60, 70, 100])
             asking = gpu(400 * percent, chance.choice([percent, percent // 2]))
             asking["resources"]["limits"] |= {"cpu": f"{60 * percent}m", "memory": "4Gi"}

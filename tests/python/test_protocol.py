@@ -1,6 +1,8 @@
 """Handshakes, node locks, bindings and the extender's messages."""
 
 import pytest
+
+import gpualloc as ga
 from hami_objects import (
     NOW,
     NVIDIA_RECORD,
@@ -19,8 +21,6 @@ from hami_objects import (
     used,
 )
 from support import data
-
-import gpualloc as ga
 
 LOCK = "hami.io/mutex.lock"
 ASKED = "Requesting_2026-01-01 00:00:00"

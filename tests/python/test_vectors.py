@@ -3,10 +3,10 @@
 import struct
 
 import pytest
-from hami_objects import NOW
-from support import ROOT, vectors
 
 import gpualloc as ga
+from hami_objects import NOW
+from support import ROOT, vectors
 
 FILES = sorted(path.name.removesuffix(".jsonl.gz") for path in (ROOT / "tests/vectors/placement").iterdir())
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 import yaml
+
+import gpualloc as ga
 from hami_objects import (
     admitted,
     card,
@@ -22,8 +24,6 @@ from hami_objects import (
     used,
 )
 from support import shared
-
-import gpualloc as ga
 
 MUTEX = {"hami.io/gpu-scheduler-policy": "mutex"}
 NEURON_RECORD = "hami.io/aws-neuron-devices-allocated"

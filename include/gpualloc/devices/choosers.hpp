@@ -98,7 +98,8 @@ inline bool shape(SearchBase& search, std::span<const Pick> candidates, std::spa
 
 /// Narrows the search's picks to `count` by link quality. One device: the worst linked, which spares the others.
 /// Several: the set with the highest sum of links over its pairs. That is exact while there are at most 200,000 sets,
-/// as for any count of up to 20 devices; past that, it is the best of the sets grown greedily from the 32 best-linked devices.
+/// as for any count of up to 20 devices; past that, it is the best of the sets grown greedily from the 32 best-linked
+/// devices.
 inline void keep_best_linked(SearchBase& search, std::int64_t count) {
   const std::vector<Pick> all(search.picks().begin(), search.picks().end());
   detail::Links links(all.size());

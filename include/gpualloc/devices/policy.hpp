@@ -12,24 +12,21 @@ namespace gpualloc {
 
 /// How one vendor's devices are matched: a plain copyable struct. It may carry the options of the pod being placed.
 ///
-/// | Member | Meaning |
-/// |---|---|
-/// | `word()` | Its name. It serves the devices whose `vendor` is this. |
-/// | `share(request, device)` | What the request means on that device. |
-/// | `Checks` | A `Checks<...>`: what each device must pass. Start it with `check::Health`. |
+/// - `word()` is its name. It serves the devices whose `vendor` is this.
+/// - `share(request, device)` is what the request means on that device.
+/// - `Checks` is a `Checks<...>`: what each device must pass. Start it with `check::Health`.
 ///
 /// These are optional:
 ///
-/// | Member | Meaning | Without it |
-/// |---|---|---|
-/// | `choose(Search<P>&)` | Picks the set, and returns whether it could. | `choose::first` |
-/// | `fewest(request, devices)` | How many distinct devices it takes at least. | `request.count` |
-/// | `cores_of(device)` | The cores that the checks take a device to have. | Its own |
-/// | `score(const Outcome&)` | A `float` to add to the node's score. | Nothing is added |
-/// | `scores_share = true` | A device's score counts the share, not the request. | The request |
-/// | `prunable = true` | `share` and `fewest` depend only on a device's model, mode and totals, every pick passes
-/// `Checks`, only `check::Id` reads ids, and only `check::WithinQuota` reads the picks so far. | The index skips no
-/// node | | `operator==` | Equal policies judge alike. | A strategy's scores are not reused |
+/// - `choose(Search<P>&)` picks the set, and returns whether it could. The default is `choose::first`.
+/// - `fewest(request, devices)` is how many distinct devices it takes at least. The default is `request.count`.
+/// - `cores_of(device)` is the cores that the checks take a device to have.
+/// - `score(const Outcome&)` is a `float` to add to the node's score.
+/// - `scores_share = true` makes a device's score count the share, not the request.
+/// - `prunable = true` lets the index skip nodes. It promises that `share` and `fewest` depend only on a device's
+///   model, mode and totals, that every pick passes `Checks`, that only `check::Id` reads ids, and that only
+///   `check::WithinQuota` reads the request's picks so far.
+/// - `operator==` lets a strategy reuse its scores for equal policies.
 template <class P>
 concept VendorPolicy =
     std::copy_constructible<P> && requires(const P& policy, const Request& request, const DeviceState& device) {

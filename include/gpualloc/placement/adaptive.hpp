@@ -16,6 +16,7 @@ namespace gpualloc::strategy {
 /// - the part of each device's leftover that no later pod will fill;
 /// - the free share that is stranded because the node is short of CPU or memory for it;
 /// - less a reserve for each shape of several devices that the node still has room for, by how scarce that room is;
+/// - less a reserve for each idle device, once leftovers pile up that pods wanting whole devices cannot use;
 ///
 /// and it charges a price for a model that pods with model selectors are running short of.
 /// A node is taken to have devices of one kind.
@@ -69,7 +70,8 @@ class Adaptive {
     }
     unchecked_ = 0;
     Scarcity now = scarcity_of(nodes);
-    if (!grown && !differ(now.reserves, scarcity_.reserves, reserve_margin) &&
+    if (!grown && std::abs(now.idle - scarcity_.idle) <= reserve_margin &&
+        !differ(now.reserves, scarcity_.reserves, reserve_margin) &&
         !differ(now.prices, scarcity_.prices, price_margin))
       return false;
     scarcity_ = std::move(now);
@@ -78,9 +80,12 @@ class Adaptive {
 
  private:
   static constexpr double cpu_weight = 0.75;  // The part of the usable share that is stranded with no CPU left.
-  static constexpr double memory_weight = 0.4;
+  static constexpr double memory_weight = 0.6;
   static constexpr double steepness = 2.8;  // How fast that falls as the host has more.
-  static constexpr double reserve_per_device = 22;
+  static constexpr double reserve_per_device = 20;
+  static constexpr double idle_reserve = 160;  // It rises to this between these ratios of leftovers to idle share.
+  static constexpr double backlog_from = 0.015;
+  static constexpr double backlog_to = 0.05;
   static constexpr double price_weight = 0.5;
   static constexpr double reserve_margin = 30;  // Smaller changes are not worth scoring the nodes again.
   static constexpr double price_margin = 0.04;
@@ -88,6 +93,7 @@ class Adaptive {
   struct Scarcity {
     std::vector<double> reserves;  // By shape.
     std::vector<double> prices;    // By model key, for each thousandth taken.
+    double idle = 0;               // The reserve for each idle device.
   };
 
   /// The usable share of all the devices of one model.
@@ -115,6 +121,7 @@ class Adaptive {
     };
     double sum = room.loss + (usable * ((cpu_weight * short_of(host.cpu, outlook.cpu_per_share)) +
                                         (memory_weight * short_of(host.memory, outlook.memory_per_share))));
+    sum -= scarcity_.idle * static_cast<double>(room.idle);
     for (const detail::Outlook::Large& shape : outlook.large) {
       if (shape.count > room.idle) break;
       if (room.holds(shape, host)) sum -= scarcity_.reserves[shape.shape];
@@ -126,6 +133,8 @@ class Adaptive {
     std::vector<Supply> supplies;
     std::vector<double> room_for(shapes_.size());
     double free = 0;
+    double idle = 0;
+    double leftovers = 0;  // Usable, each weighed by the part of the demand that wants whole devices.
     for (const NodeState* node : nodes) {
       if (node->devices().empty()) continue;
       const detail::Outlook& outlook = outlook_of(*node);
@@ -134,6 +143,8 @@ class Adaptive {
       if (like.model_key >= supplies.size()) supplies.resize(like.model_key + 1);
       supplies[like.model_key] = {&like, supplies[like.model_key].usable + room.usable()};
       free += room.free;
+      idle += static_cast<double>(room.idle * detail::whole_share);
+      leftovers += outlook.wants_whole * (room.usable() - static_cast<double>(room.idle * detail::whole_share));
       for (const detail::Outlook::Large& shape : outlook.large) {
         if (shape.count > room.idle) break;
         if (room.holds(shape, node->host_free()))
@@ -143,6 +154,9 @@ class Adaptive {
 
     const std::vector<double> demand = demand_by_shape(supplies);
     Scarcity scarcity{std::vector<double>(shapes_.size()), prices_of(supplies, demand)};
+    scarcity.idle =
+        idle_reserve *
+        std::clamp(((leftovers / std::max(idle, 1.0)) - backlog_from) / (backlog_to - backlog_from), 0.0, 1.0);
     for (std::size_t at = 0; at < shapes_.size(); ++at) {
       if (!shapes_[at].ask || shapes_[at].ask->request.count < 2) continue;
       const double pressure = room_for[at] > 0 ? std::min(1.0, demand[at] * free / room_for[at]) : 1;

@@ -15,14 +15,16 @@ using Nodes = std::span<const NodeState* const>;
 /// How to choose among the nodes that fit, in place of HAMi's node and device policies: a plain struct.
 /// It decides nothing about what fits. The highest score wins; among equals, the smallest name.
 ///
-/// | Member | Meaning | Without it |
-/// |---|---|---|
-/// | `score(node, workload, picks)` | Scores a node, as it is before the pod, with the devices chosen on it. | Required
-/// | | `rank(node, workload, candidates, ranks)` | Gives each candidate `Pick` a rank in the `std::span<double>`. The
-/// highest goes first; among equals, in register order. | The pod's device policy | | `observe(workload, nodes)` |
-/// Called after each arrival, placed or not. Returns whether its scores have changed. | | | `local = true` | A score
-/// depends only on the arguments, names and ids apart, and on what `observe` has announced. It is then worked out again
-/// only for the nodes that changed. | Every node that survives pruning is judged |
+/// - `score(node, workload, picks)` scores a node, as it is before the pod, with the devices chosen on it.
+///
+/// These are optional:
+///
+/// - `rank(node, workload, candidates, ranks)` gives each candidate `Pick` a rank in the `std::span<double>`. The
+///   highest goes first; among equals, register order. Without it, the pod's device policy orders the devices.
+/// - `observe(workload, nodes)` is called after each arrival, placed or not, and returns whether scores have changed.
+/// - `local = true` promises that a score depends only on the arguments, names and ids apart, and on what `observe`
+///   has announced. It is then worked out again only for the nodes that changed. Without it, every node that survives
+///   pruning is judged.
 template <class S>
 concept Strategy = std::move_constructible<S> && requires(const S& strategy, const NodeState& node,
                                                           const Workload& workload, std::span<const Pick> picks) {

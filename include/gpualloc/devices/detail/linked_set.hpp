@@ -114,7 +114,7 @@ inline std::vector<std::size_t> best_linked(const Links& links, std::size_t coun
     try_every_set(links, count, set, 0, best);
   } else {
     for (const std::size_t seed : best_connected(links, seeds)) try_greedy_set(links, count, seed, best);
-}
+  }
   return best.members;
 }
 

@@ -1,0 +1,68 @@
+"""The folders of the headers are floors, and each includes only from those below."""
+
+import re
+
+from support import ROOT
+
+FLOORS = {
+    "core": 1,
+    "ports": 2,
+    "indices": 2,
+    "ip": 2,
+    "devices": 2,
+    "kube": 2,
+    "placement": 3,
+    "vendors": 3,
+    "cluster": 4,
+    "tensor_fusion": 5,
+    "dpf": 5,
+    "reports": 6,
+}
+HEADERS = ROOT / "include" / "gpualloc"
+
+
+def includes(path):
+    return re.findall(r"^#include <(.+?)>", path.read_text(), re.MULTILINE)
+
+
+def folder(path):
+    return path.split("/")[0].removesuffix(".hpp")
+
+
+def reached(name, seen):
+    if name not in seen:
+        seen.add(name)
+        for other in includes(HEADERS.parent / name) if name.startswith("gpualloc/") else ():
+            reached(other, seen)
+    return seen
+
+
+def test_a_folder_includes_only_from_lower_floors():
+    for path in HEADERS.rglob("*.hpp"):
+        own = folder(path.relative_to(HEADERS).as_posix())
+        others = {folder(name.removeprefix("gpualloc/")) for name in includes(path) if name.startswith("gpualloc/")}
+        assert [other for other in others - {own} if FLOORS[other] >= FLOORS[own]] == [], path
+
+
+def test_an_umbrella_header_has_all_of_its_folder():
+    assert {path.name for path in HEADERS.iterdir() if path.is_dir()} == FLOORS.keys()
+    for name in FLOORS:
+        public = {f"gpualloc/{name}/{path.name}" for path in (HEADERS / name).glob("*.hpp")}
+        assert public - reached(f"gpualloc/{name}.hpp", set()) == set()
+
+
+def test_the_allocators_and_the_policies_know_no_json():
+    policies = [
+        f"vendors/{path.stem}" for path in (HEADERS / "vendors").glob("*.hpp") if "VendorPolicy<" in path.read_text()
+    ]
+    assert len(policies) == 11
+    for name in ["core", "ports", "indices", "ip", "devices", "placement", *policies]:
+        assert not any("nlohmann" in header for header in reached(f"gpualloc/{name}.hpp", set())), name
+
+
+def test_no_macro_leaks():
+    for path in HEADERS.rglob("*.hpp"):
+        text = path.read_text()
+        assert re.findall(r"^#define (\w+)", text, re.MULTILINE) == re.findall(r"^#undef (\w+)", text, re.MULTILINE), (
+            path
+        )
