@@ -117,7 +117,8 @@ void bind_answers(py::module_& module) {
   py::class_<BindAnswer>(module, "BindAnswer", "What to do with one call of an extender's bind.")
       .def_readonly("writes", &BindAnswer::writes)
       .def_readonly("response", &BindAnswer::response)
-      .def_readonly("retry", &BindAnswer::retry);
+      .def_readonly("retry", &BindAnswer::retry)
+      .def_readonly("reason", &BindAnswer::reason);
 }
 
 void bind_cluster(py::module_& module) {

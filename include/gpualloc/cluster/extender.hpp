@@ -21,6 +21,8 @@ struct BindAnswer {
   Json response{};
   /// The node is locked and the pod is in a pod group: call again, on `node_lock_schedule`, before giving up.
   bool retry = false;
+  /// Why `Cluster::bind` refused, if it did. `taken` means that the node is locked, which a host may wait out.
+  std::optional<Reason> reason{};
 };
 
 /// A scheduler extender without the HTTP: the JSON of each verb in, the JSON to answer with out.
@@ -85,7 +87,8 @@ class Extender {
       if (writes) return {*std::move(writes), failure("")};
       const bool grouped = !pod->group.empty() || !pod->meta.label(hami::pod_group_key).value_or("").empty();
       return {.response = failure(writes.refusal().message),
-              .retry = grouped && writes.refusal().reason == Reason::taken};
+              .retry = grouped && writes.refusal().reason == Reason::taken,
+              .reason = writes.refusal().reason};
     } catch (const Error& error) {
       return {.response = failure(error.what())};
     }
