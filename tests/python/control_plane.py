@@ -161,6 +161,7 @@ def control_plane(directory):
         program(directory, "kube-apiserver", *apiserver.split()) as front,
     ):
         server = ApiServer(f"https://127.0.0.1:{port}", token, directory)
+        server.process = front
         try:
             _wait_for(lambda: server.request("GET", "/readyz"), [store, front])
         except (ApiError, OSError) as cause:

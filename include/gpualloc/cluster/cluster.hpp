@@ -154,6 +154,7 @@ class Cluster : public Follower {
   }
 
   /// An earlier try may already have written the reservation, so it is kept while its devices can still serve.
+  /// They cannot once a stored pod, such as one that another leader bound, has taken the same room.
   Result<Placement> keep_or_place(const kube::Pod& pod, const Workload& asked, const std::string& node, Time now) {
     const Owner owner = pod.owner();
     const NodeState* state = fleet_.node(node);
@@ -162,7 +163,8 @@ class Cluster : public Follower {
     const auto serves = [&](const Grant& grant) {
       const DeviceState* device = state->find(grant.vendor, grant.device);
       return device != nullptr && device->healthy && !device->device->withdrawn &&
-             grant.container < pod.containers.size() && grant.share.profile < std::ssize(device->device->profiles);
+             grant.container < pod.containers.size() && grant.share.profile < std::ssize(device->device->profiles) &&
+             detail::misuse(*device, vendors_->find(grant.vendor)->capacity(*device->device), {}).empty();
     };
     if (state == nullptr || reserved == nullptr || reserved->node != node ||
         !std::ranges::all_of(reserved->grants, serves)) {
