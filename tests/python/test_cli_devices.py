@@ -45,7 +45,7 @@ def test_top_shows_the_captured_cluster(name):
     assert shown["findings"] == []
     table = run("top", "-f", DATA / name, "-n", "vision").stdout
     assert "vision/detect-0 (16384 MiB, 50 cores)" in table
-    assert "gpu-a100-1" not in table
+    assert [line.split()[:2] for line in table.splitlines()[1:4]] == [["iluvatar-1", at] for at in "023"]
 
 
 def test_explain_says_node_by_node_why_the_captured_pod_is_pending():

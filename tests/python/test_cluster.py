@@ -289,3 +289,14 @@ def test_a_streamed_file_loads_as_the_same_objects_do():
 def test_a_stream_that_is_no_complete_listing_is_an_error(text, words):
     with pytest.raises(ga.Error, match=words):
         ga.Cluster.load(io.BytesIO(text.encode()))
+
+
+def test_only_the_watch_of_pods_can_say_that_it_is_back():
+    cluster = cluster_of(gpu_node())
+    cluster.place(pod(gpu(1000)), now=NOW)
+    cluster.apply(event("ERROR", {"kind": "Status", "code": 500}))
+    for kind, held in (("Node", 1000), ("Pod", 0)):
+        cluster.apply(event("MODIFIED", gpu_node()), now=NOW)
+        cluster.apply(event("BOOKMARK", {"kind": kind}))
+        cluster.expire(NOW + 999)
+        assert used(cluster) == {"G0": held}

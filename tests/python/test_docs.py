@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support import ROOT
+from support import ROOT, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -39,3 +39,12 @@ def test_the_python_examples_run(path):
 def test_importing_the_library_loads_nothing_of_the_command_line():
     loaded = subprocess.check_output([sys.executable, "-c", "import sys, gpualloc; print(*sys.modules)"], text=True)
     assert {"click", "rich", "yaml", "matplotlib"}.isdisjoint(loaded.split())
+
+
+def test_the_command_line_prints_what_its_page_shows(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    sessions = listings(ROOT / "docs" / "cli.md", "console")
+    assert sessions
+    for session in sessions:
+        command, shown = session.split("\n", 1)
+        assert run(*command.split()[2:]).stdout == shown

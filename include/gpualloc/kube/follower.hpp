@@ -43,7 +43,7 @@ class Follower {
   }
 
   /// Follows one watch event, `{"type": ..., "object": ...}`. A null type means `MODIFIED`. After an `ERROR` event
-  /// nothing expires until the next event or, for a 410, the next `sync`.
+  /// nothing expires until the next pod event or, for a 410, the next `sync`.
   /// @throws Error if the envelope is malformed; an unreadable object becomes a finding.
   std::vector<Action> apply(const Json& event, Time now) {
     return apply_event(detail::read_event(event, only_pods_ ? "Pod" : ""), now);
@@ -217,7 +217,7 @@ class Follower {
   std::vector<Action> apply_event(const detail::Event& event, Time now) {
     using Type = detail::Event::Type;
     if (event.type == Type::expired) watch_ = Watch::expired;
-    if (watch_ != Watch::expired) watch_ = event.type == Type::broken ? Watch::broken : Watch::up;
+    if (watch_ != Watch::expired && event.of_pods) watch_ = event.type == Type::broken ? Watch::broken : Watch::up;
     return event.object ? follow(*event.object, event.type == Type::deleted, now) : std::vector<Action>();
   }
 

@@ -4,11 +4,11 @@ import json
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import chain, zip_longest
 
 import click
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from .._types import Finding
@@ -40,12 +40,17 @@ def warn(text: str) -> None:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
     """A cell that is a list is shown one item a line. The columns named in `right` are right-aligned."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for header in headers:
-        table.add_column(header, justify="right" if header in right else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text("\n".join(map(plain, cell)) if isinstance(cell, list) else plain(cell)) for cell in row))
-    console().print(table)
+    cells = [[list(map(plain, cell)) if isinstance(cell, list) else [plain(cell)] for cell in row] for row in rows]
+    widths = [max(map(cell_len, chain([header], *(row[at] for row in cells)))) for at, header in enumerate(headers)]
+
+    def line(texts: Sequence[str]) -> str:
+        gaps = (" " * (width - cell_len(text)) for text, width in zip(texts, widths, strict=True))
+        columns = zip(headers, texts, gaps, strict=True)
+        return "  ".join(gap + text if header in right else text + gap for header, text, gap in columns).rstrip()
+
+    # Laid out here, as kubectl does: rich's Table folds ids in a narrow terminal, and takes minutes for 40,000 rows.
+    say(line(headers), "bold")
+    click.echo("".join(line(texts) + "\n" for row in cells for texts in zip_longest(*row, fillvalue="")), nl=False)
 
 
 def print_findings(findings: Iterable[Finding]) -> None:

@@ -75,13 +75,14 @@ struct Event {
   enum class Type : std::uint8_t { changed, deleted, bookmark, broken, expired };
   Type type = Type::bookmark;
   std::optional<Observed> object{};
+  bool of_pods = true;  // False if it is known to come from the watch of another kind.
 };
 
 /// `assumed_kind` is for an object that shows none. @throws Error if the envelope is malformed.
 inline Event read_event(const Json& event, std::string_view assumed_kind = {}) {
   const Cursor root(event, {"watch event"});
   const std::string type = root["type"].text("MODIFIED");
-  if (type == "BOOKMARK") return {};
+  if (type == "BOOKMARK") return {.of_pods = root["object"]["kind"].text("Pod") == "Pod"};
   if (type == "ERROR") return {root["object"]["code"].integer() == 410 ? Event::Type::expired : Event::Type::broken};
   if (type != "ADDED" && type != "MODIFIED" && type != "DELETED") {
     throw root["type"].expected("ADDED, MODIFIED, DELETED, BOOKMARK or ERROR");
@@ -90,7 +91,7 @@ inline Event read_event(const Json& event, std::string_view assumed_kind = {}) {
   if (!object.is_object()) throw root["object"].expected("an object");
   const std::string kind = kind_of(object);
   return {type == "DELETED" ? Event::Type::deleted : Event::Type::changed,
-          observe(object, kind.empty() ? assumed_kind : kind)};
+          observe(object, kind.empty() ? assumed_kind : kind), kind.empty() || kind == "Pod"};
 }
 
 }  // namespace gpualloc::detail

@@ -48,7 +48,7 @@ def simulate(
     if output == "json":
         print_json({"runs": runs, "seed": seed, "strategies": summary})
     else:
-        headers = ["STRATEGY", "A100", "A130", "REJECTED BY 100%", "LARGE ONES", "REJECTED BY 130%", "LARGE ONES "]
+        headers = ["STRATEGY", "A100", "A130", "REJECTED BY 100%", "LARGE ONES", "REJECTED BY 130%", "LARGE ONES"]
         print_table(headers, [[name, *_cells(figures)] for name, figures in summary.items()], right=headers[1:])
         say(f"\nPercent; mean and standard deviation of {runs} runs. Large pods want several GPUs.".strip())
     if plot:

@@ -10,6 +10,7 @@ from .. import options
 from ..clusters import load_cluster
 from ..output import print_findings, print_json, print_table, say
 
+_HEADERS = ["NODE", "#", "DEVICE", "MODEL", "STATUS", "MIB", "FREE", "CORES", "FREE", "SLOTS", "HOLDERS"]
 _SIDES: tuple[Literal["used"], Literal["total"]] = ("used", "total")
 
 
@@ -24,9 +25,8 @@ def top(files: Sequence[str], config_file: str | None, namespace: str | None, ou
     With -n, only the devices on which that namespace holds something.
     """
     loaded = load_cluster(files, config_file)
-    nodes = loaded.cluster.usage()
-    if namespace:
-        nodes = [shown for node in nodes if (shown := _held_by(node, namespace))["devices"]]
+    every = loaded.cluster.usage()
+    nodes = [shown for node in every if (shown := _held_by(node, namespace))["devices"]] if namespace else every
     findings = loaded.cluster.findings
     if output == "json":
         print_json({"nodes": nodes, "missing_kinds": loaded.missing, "findings": findings})
@@ -34,20 +34,7 @@ def top(files: Sequence[str], config_file: str | None, namespace: str | None, ou
 
     devices = [device for node in nodes for device in node["devices"]]
     if devices:
-        headers = [
-            "NODE",
-            "#",
-            "DEVICE",
-            "MODEL",
-            "STATUS",
-            "MIB USED",
-            "FREE",
-            "CORES USED",
-            "FREE ",
-            "SLOTS",
-            "HOLDERS",
-        ]
-        print_table(headers, _rows(nodes), right=["#", *headers[5:10]])
+        print_table(_HEADERS, _rows(every, namespace), right=["#", *_HEADERS[5:10]])
         say()
     used, total = (sum(device[side]["memory"] for device in devices) for side in _SIDES)
     idle = sum(device["status"] == "ready" and not device["holders"] for device in devices)
@@ -60,22 +47,25 @@ def top(files: Sequence[str], config_file: str | None, namespace: str | None, ou
     print_findings(findings)
 
 
-def _held_by(node: NodeUsage, namespace: str) -> NodeUsage:
-    def holds(device: DeviceUsage) -> bool:
-        return any(holder["namespace"] == namespace for holder in device["holders"])
+def _is_shown(device: DeviceUsage, namespace: str | None) -> bool:
+    return not namespace or any(holder["namespace"] == namespace for holder in device["holders"])
 
-    return {"name": node["name"], "devices": list(filter(holds, node["devices"]))}
+
+def _held_by(node: NodeUsage, namespace: str) -> NodeUsage:
+    return {"name": node["name"], "devices": [one for one in node["devices"] if _is_shown(one, namespace)]}
 
 
 def _holder(holder: Holder) -> str:
     return f"{holder['namespace']}/{holder['name']} ({holder['memory']} MiB, {holder['cores']} cores)"
 
 
-def _rows(nodes: Sequence[NodeUsage]) -> Iterator[list[object]]:
+def _rows(nodes: Sequence[NodeUsage], namespace: str | None) -> Iterator[list[object]]:
     for node in nodes:
         # The short form of the CSV register gives every device the index 0.
         numbered = len({(one["vendor"], one["index"]) for one in node["devices"]}) == len(node["devices"])
         for position, device in enumerate(node["devices"]):
+            if not _is_shown(device, namespace):
+                continue
             used, free = device["used"], device["free"]
             yield [
                 node["name"],
