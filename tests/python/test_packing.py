@@ -77,6 +77,7 @@ def test_a_model_in_a_trace_must_match_whole():
         lambda text: text.replace(",", "\t").encode("utf-16"),
         lambda text: f"Trace,,\n\n{text},,,\n".replace("cpu_milli", " CPU milli "),
         lambda text: text.replace(",4000,", ',"4,000",').replace(",64000,", ",64000.0,"),
+        lambda text: text.replace(",64000,", ",6.4000E+04,"),
     ],
 )
 def test_a_trace_from_a_spreadsheet_reads_like_a_clean_one(tmp_path, save):
@@ -88,6 +89,8 @@ def test_a_trace_from_a_spreadsheet_reads_like_a_clean_one(tmp_path, save):
     [
         (PODS.replace(",300,", ",0.3,"), "line 2: gpu_milli: '0.3' is not a whole number"),
         (PODS.replace(",300,", ",3000,"), "pod a: gpu_milli: 3000 is not from 1 to 1000"),
+        (PODS + "Total,29000,26624,4,300,\n", "line 6: 'Total' looks like a row of totals"),
+        (PODS.replace(",4000,", ",4.000,"), "'4.000' could be ones or thousands"),
         (PODS.replace("num_gpu", "gpus"), "no header row has the columns"),
         (PODS.splitlines()[0], "none asks for a GPU"),
     ],

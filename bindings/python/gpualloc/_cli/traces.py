@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 
 from .. import Error
 from .documents import label, read_text
@@ -14,6 +15,7 @@ POD_COLUMNS = (("cpu_milli", "memory_mib", "num_gpu", "gpu_milli"), ("name", "gp
 MOST_ROWS = 2_000_000
 
 _PLAIN = re.compile(r"\+?(\d{1,18})(?:[.,]0{1,2}|[.,]0{4,})?", re.ASCII)
+_EXPONENT = re.compile(r"\d(?:\.\d{1,17})?[eE]\+?[01]?\d", re.ASCII)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '\u00a0\u202f\u2019])\d{3}(?:\1\d{3}){0,4}(?:(?!\1)[.,]0+)?", re.ASCII)
 
 
@@ -55,6 +57,8 @@ def _records(
             raise Error(f"{name}: line {line} has {len(cells)} cells, and the header {len(header)}")
         if len(records) == MOST_ROWS:
             raise Error(f"{name}: has more than the limit of {MOST_ROWS} rows")
+        if cells[0].lower().rstrip(":") in ("total", "totals", "sum", "grand total"):
+            raise Error(f"{name}: line {line}: {cells[0]!r} looks like a row of totals; remove or rename it")
         row = dict(zip(header, cells, strict=False))
         record: dict[str, object] = {column: row.get(column, "") for column in texts}
         records.append(
@@ -64,10 +68,13 @@ def _records(
 
 
 def _whole(cell: str, where: str) -> int:
-    """Takes a zero fraction and groups of thousands. `1.000` and `1,000` alone could be either; both mean 1000,
-    since a spreadsheet that pads whole numbers to three decimals also writes `0.000`, which is refused."""
+    """Takes a zero fraction, an exponent and groups of thousands."""
     if plain := _PLAIN.fullmatch(cell):
         return int(plain[1])
+    if _EXPONENT.fullmatch(cell) and (number := Decimal(cell)) == int(number):
+        return int(number)
+    if re.fullmatch(r"\d{1,3}\.000", cell):
+        raise Error(f"{where}: {cell!r} could be ones or thousands; save the numbers with no separators")
     if grouped := _GROUPED.fullmatch(cell):
         digits = cell.replace(grouped[1], "")
         return int(re.split("[.,]", digits)[0])
