@@ -55,7 +55,7 @@ lint: python .venv/lint.stamp .venv/test.stamp
 tidy: BUILD = build/tidy
 tidy: CMAKE_ARGS += -DGPUALLOC_BUILD_PYTHON=ON -DGPUALLOC_BUILD_BENCHMARKS=ON -DCMAKE_UNITY_BUILD=ON
 tidy: configure .venv/lint.stamp
-	sed -n 's/^ *"file": "\(.*\)",*$$/\1/p' $(BUILD)/compile_commands.json | grep -v -e /alone/ -e backwards | \
+	sed -n 's/^ *"file": "\(.*\)",*$$/\1/p' $(BUILD)/compile_commands.json | grep -v -e alone -e backwards | \
 	  xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy -p $(BUILD) --quiet
 
 format: .venv/lint.stamp

@@ -23,11 +23,12 @@ DATA = Path(__file__).resolve().parents[2] / "tests" / "data"
 LOAD = """
 import sys, time
 from gpualloc._cli.clusters import load_cluster
-start = time.process_time_ns()
+def peak():
+    return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM")) * 1024
+before, start = peak(), time.process_time_ns()
 cluster = load_cluster([sys.argv[1]], None).cluster
 taken = time.process_time_ns() - start
-peak = next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(taken, peak * 1024, sum(device["used"]["slots"] for node in cluster.usage() for device in node["devices"]))
+print(taken, before, peak(), sum(device["used"]["slots"] for node in cluster.usage() for device in node["devices"]))
 """
 
 
@@ -108,9 +109,11 @@ def measure(build: Path) -> Iterator[Figure]:
         os.environ["GPUALLOC_BENCH_FILE"] = str(path)
         peer = google_benchmark(build, "sax")["bare_sax"]["ns"]
         outputs = [subprocess.check_output([sys.executable, "-c", LOAD, path]).split() for _ in range(5)]
-        taken, peak, held = (statistics.median(map(int, column)) for column in zip(*outputs, strict=True))
+        taken, before, peak, held = (statistics.median(map(int, column)) for column in zip(*outputs, strict=True))
         if held != PODS:
             raise SystemExit(f"the dump loaded with {held} grants, not {PODS}")
         work = "Loading 5,000 nodes and 80,000 pods"
         yield Figure(work, taken, "bare SAX pass", peer, at_most=1.5)
         yield Figure(f"{work}: peak memory", peak / 1e6, "the file", path.stat().st_size / 1e6, "MB", at_most=1 / 3)
+        grown = (peak - before) / 1e6
+        yield Figure(f"{work}: that, less the interpreter", grown, "the file", path.stat().st_size / 1e6, "MB")

@@ -48,7 +48,8 @@ gpualloc_program(test_two_units ${CMAKE_CURRENT_BINARY_DIR}/forwards.cpp ${CMAKE
 add_test(NAME two_units COMMAND test_two_units)
 add_dependencies(tests test_two_units)
 
-# Every header compiles alone. It is slow, so it is a target of its own.
+# Every header compiles alone. It is slow, so it is a target of its own, and those that read JSON share that library
+# precompiled.
 foreach(header ${headers})
   file(CONFIGURE OUTPUT alone/${header}.cpp CONTENT "#include <${header}>\n")
   list(APPEND alone ${CMAKE_CURRENT_BINARY_DIR}/alone/${header}.cpp)
@@ -56,4 +57,7 @@ endforeach()
 add_library(headers_alone OBJECT EXCLUDE_FROM_ALL ${alone})
 target_link_libraries(headers_alone PRIVATE gpualloc::gpualloc)
 target_compile_options(headers_alone PRIVATE ${GPUALLOC_WARNINGS} -O0)
+target_precompile_headers(headers_alone PRIVATE <nlohmann/json.hpp> <boost/container/flat_map.hpp> <chrono>)
+list(FILTER alone INCLUDE REGEX "/alone/gpualloc/(core|ports|indices|ip|devices|placement)[/.]")
+set_source_files_properties(${alone} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_target_properties(headers_alone test_two_units PROPERTIES UNITY_BUILD OFF)

@@ -15,6 +15,12 @@ inline bool has_more(std::streambuf& input) {
   return input.sgetc() != std::char_traits<char>::eof();
 }
 
+/// Flattened, because in a large translation unit the compiler gives up inlining the lexer's work on each byte.
+template <class Reader>
+[[gnu::flatten]] void read_value(std::istream& input, Reader& reader) {
+  Json::sax_parse(input, &reader, Json::input_format_t::json, false);
+}
+
 /// Syncs `follower` from a stream. `also(object, kind, observed)` sees every object; `observed` is null for a kind
 /// that is not followed.
 template <class Also>
@@ -28,7 +34,7 @@ void load_stream(Follower& follower, std::istream& input, Time now, Also also) {
   if (!input || !has_more(*input.rdbuf())) throw Error({"listing"}, "is empty or cannot be read");
   FollowerAccess::begin(follower, scope);
   ListingSax reader(followed_shape(), visit);
-  while (has_more(*input.rdbuf())) Json::sax_parse(input, &reader, Json::input_format_t::json, false);
+  while (has_more(*input.rdbuf())) read_value(input, reader);
   if (reader.more_pages()) throw partial_listing();
   FollowerAccess::end(follower, scope);
 }

@@ -27,7 +27,7 @@ class ListingSax {
   bool string(std::string& value) { return scalar(value); }
   static bool binary(Json::binary_t& /*value*/) { return false; }
 
-  bool key(std::string& name) {
+  [[gnu::noinline]] bool key(std::string& name) {
     if (skipped_ > 0) return true;
     Frame& frame = frames_.back();
     next_is_items_ = frame.is_object_root && name == "items";
@@ -41,7 +41,8 @@ class ListingSax {
   bool end_object() { return close(); }
   bool end_array() { return close(); }
 
-  static bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const std::exception& cause) {
+  [[gnu::noinline]] static bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                                            const std::exception& cause) {
     throw malformed_json({"listing"}, cause);
   }
 
@@ -66,7 +67,7 @@ class ListingSax {
   }
 
   template <class Value>
-  bool scalar(const Value& value) {
+  [[gnu::noinline]] bool scalar(const Value& value) {
     if (skipped_ > 0) return true;
     if (between_objects()) {
       const Json stray(value);
@@ -78,7 +79,7 @@ class ListingSax {
     return true;
   }
 
-  bool open(Json::value_t type) {
+  [[gnu::noinline]] bool open(Json::value_t type) {
     if (skipped_ + std::ssize(frames_) >= deepest_json) throw too_deep({"listing"});
     const bool array = type == Json::value_t::array;
     Json* place = skipped_ > 0 || between_objects() ? nullptr : slot();
@@ -93,7 +94,7 @@ class ListingSax {
     return true;
   }
 
-  bool close() {
+  [[gnu::noinline]] bool close() {
     if (skipped_ > 0) {
       --skipped_;
       return true;
