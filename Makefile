@@ -51,12 +51,13 @@ lint: python .venv/lint.stamp .venv/test.stamp
 	$(BIN)/mypy bindings/python/gpualloc $(shell find benchmarks examples -name '*.py')
 	$(BIN)/python -m mypy.stubtest gpualloc._core --mypy-config-file pyproject.toml --ignore-disjoint-bases
 
-# A unity build, since most of the time goes into parsing the same headers.
+# A unity build, since most of the time goes into parsing the same headers. GCC 12's own std::stable_sort calls a
+# deprecated function, which this Clang reports.
 tidy: BUILD = build/tidy
 tidy: CMAKE_ARGS += -DGPUALLOC_BUILD_PYTHON=ON -DGPUALLOC_BUILD_BENCHMARKS=ON -DCMAKE_UNITY_BUILD=ON
 tidy: configure .venv/lint.stamp
 	sed -n 's/^ *"file": "\(.*\)",*$$/\1/p' $(BUILD)/compile_commands.json | grep -v -e alone -e backwards | \
-	  xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy -p $(BUILD) --quiet
+	  xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy -p $(BUILD) --quiet --extra-arg=-Wno-deprecated-declarations
 
 format: .venv/lint.stamp
 	@$(BIN)/clang-format -i $(CXX_FILES)

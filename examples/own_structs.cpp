@@ -71,7 +71,8 @@ class Controller {
     pod.port = *port;
     // The ring starts again after a restart. This controller tries on, where another would wait for the handover.
     for (std::uint32_t tries = 0; tries < ring_.size(); ++tries) {
-      if (locks_.occupy(owner, placed->node, pod.index = ring_.next()).held) break;
+      pod.index = ring_.next();
+      if (locks_.occupy(owner, placed->node, pod.index).held) break;
     }
     return {};
   }

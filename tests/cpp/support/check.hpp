@@ -12,7 +12,7 @@
   CHECK_THROWS_WITH_AS(static_cast<void>(expression), doctest::Contains(part), gpualloc::Error)
 
 /// Checks that a string has `part` in it.
-#define CHECK_MENTIONS(text, part) CHECK(doctest::String(std::string(text).c_str()) == doctest::Contains(part))
+#define CHECK_MENTIONS(text, part) CHECK_MESSAGE(gpualloc::detail::contains(text, part), std::string(text))
 
 namespace support {
 
