@@ -18,7 +18,7 @@ def amount(value: float, unit: str) -> str:
 
 
 def row(figure: Figure) -> str:
-    as_speedup = figure.faster is not None or (figure.at_most is None and figure.ratio < 0.1)
+    as_speedup = figure.faster is not None or (figure.at_most is None and figure.unit == "ns" and figure.ratio < 0.2)
     ratio = f"{amount(1 / figure.ratio, '')}x faster" if as_speedup else f"{amount(figure.ratio, '')}x"
     target = "none"
     if figure.limit is not None:

@@ -99,7 +99,7 @@ class Ledger {
         ++at;
       }
     }
-    std::ranges::sort(owners);
+    std::sort(owners.begin(), owners.end());
     owners.erase(std::unique(owners.begin(), owners.end()), owners.end());
     return owners;
   }

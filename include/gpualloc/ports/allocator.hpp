@@ -139,7 +139,7 @@ class PortAllocator {
     for (const auto& [owner, terms] : ledger_) {
       if (terms.value.leaving) owners.push_back(owner);
     }
-    std::ranges::sort(owners);
+    std::sort(owners.begin(), owners.end());
     owners.erase(std::unique(owners.begin(), owners.end()), owners.end());
     return owners;
   }
@@ -163,7 +163,7 @@ class PortAllocator {
     for (const Holding* holding : ledger_.of(owner)) {
       if (holding->second.value.pool == pool) found.push_back(holding->second.value.port);
     }
-    std::ranges::sort(found);
+    std::sort(found.begin(), found.end());
     return found;
   }
 
@@ -191,7 +191,7 @@ class PortAllocator {
         }
       }
     }
-    std::ranges::sort(found);
+    std::sort(found.begin(), found.end());
     return found;
   }
 
@@ -263,7 +263,7 @@ class PortAllocator {
       ledger_.renew(*holding, owner, deadline);
       held.push_back(holding->second.value.port);
     }
-    std::ranges::sort(held);
+    std::sort(held.begin(), held.end());
     return held;
   }
 
@@ -272,7 +272,7 @@ class PortAllocator {
                                                  std::size_t count, bool consecutive) {
     if (consecutive) count = std::max(count, held.size());
     std::vector<Port> run;  // The last usable ports; with `consecutive`, only since the last gap.
-    const auto is_held = [&](Port port) { return std::ranges::binary_search(held, port); };
+    const auto is_held = [&](Port port) { return std::binary_search(held.begin(), held.end(), port); };
     if (!consecutive && held.size() >= count) return run;
     for (std::size_t at = bitmap.range().first(); at <= bitmap.range().last(); ++at) {
       const auto port = static_cast<Port>(at);
@@ -299,7 +299,7 @@ class PortAllocator {
       const auto& [owner, terms] = *first;
       all.push_back({owner, terms.value.pool->node(), terms.value.port, terms.stage()});
     }
-    std::ranges::sort(all);
+    std::sort(all.begin(), all.end());
     return all;
   }
 

@@ -51,7 +51,7 @@ class PortPool {
       return;
     }
     std::vector<const Owner*>& others = later->second;
-    (first == owner ? first : *std::ranges::find(others, owner)) = others.back();
+    (first == owner ? first : *std::find(others.begin(), others.end(), owner)) = others.back();
     others.pop_back();
     if (others.empty()) later_holders_.erase(later);
   }
@@ -64,7 +64,7 @@ class PortPool {
     if (const auto later = later_holders_.find(port); later != later_holders_.end()) {
       for (const Owner* owner : later->second) owners.push_back(*owner);
     }
-    std::ranges::sort(owners);
+    std::sort(owners.begin(), owners.end());
     return owners;
   }
 
