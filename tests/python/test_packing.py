@@ -57,6 +57,11 @@ def test_the_synthetic_workload_ranks_the_strategies_and_draws(tmp_path):
     assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_adaptive_keeps_idle_nodes_for_large_pods_that_it_has_not_seen_yet():
+    simulation = ga.Simulation()
+    assert min(simulation.run("adaptive", seed).a100 for seed in range(10)) > 96
+
+
 def test_a_run_depends_on_its_seed_and_not_on_the_order_of_the_pods(tmp_path):
     header, *rows = PODS.splitlines()
     shown = simulate(tmp_path).stdout

@@ -16,6 +16,7 @@ namespace gpualloc::strategy {
 /// - the part of each device's leftover that no later pod will fill;
 /// - the free share that is stranded because the node is short of CPU or memory for it;
 /// - less a reserve for each shape of several devices that the node still has room for, by how scarce that room is;
+/// - less, while few pods have been seen, a reserve for a node that is wholly idle;
 /// - less a reserve for each idle device, once leftovers pile up that pods wanting whole devices cannot use;
 ///
 /// and it charges a price for a model that pods with model selectors are running short of.
@@ -86,6 +87,8 @@ class Adaptive {
   static constexpr double idle_reserve = 160;  // It rises to this between these ratios of leftovers to idle share.
   static constexpr double backlog_from = 0.015;
   static constexpr double backlog_to = 0.05;
+  static constexpr double unbroken_reserve = 20;  // It falls e-fold with this many arrivals.
+  static constexpr double unbroken_arrivals = 400;
   static constexpr double price_weight = 0.5;
   static constexpr double reserve_margin = 30;  // Smaller changes are not worth scoring the nodes again.
   static constexpr double price_margin = 0.04;
@@ -94,6 +97,7 @@ class Adaptive {
     std::vector<double> reserves;  // By shape.
     std::vector<double> prices;    // By model key, for each thousandth taken.
     double idle = 0;               // The reserve for each idle device.
+    double unbroken = 0;           // And for each device of an idle node, against large shapes that have not come yet.
   };
 
   /// The usable share of all the devices of one model.
@@ -121,7 +125,8 @@ class Adaptive {
     };
     double sum = room.loss + (usable * ((cpu_weight * short_of(host.cpu, outlook.cpu_per_share)) +
                                         (memory_weight * short_of(host.memory, outlook.memory_per_share))));
-    sum -= scarcity_.idle * static_cast<double>(room.idle);
+    sum -= (scarcity_.idle + (room.idle == room.devices && room.idle > 1 ? scarcity_.unbroken : 0)) *
+           static_cast<double>(room.idle);
     for (const detail::Outlook::Large& shape : outlook.large) {
       if (shape.count > room.idle) break;
       if (room.holds(shape, host)) sum -= scarcity_.reserves[shape.shape];
@@ -154,6 +159,9 @@ class Adaptive {
 
     const std::vector<double> demand = demand_by_shape(supplies);
     Scarcity scarcity{std::vector<double>(shapes_.size()), prices_of(supplies, demand)};
+    double arrivals = 0;
+    for (const detail::Mix::Shape& shape : shapes_) arrivals += shape.weight;
+    scarcity.unbroken = unbroken_reserve * std::exp(-arrivals / unbroken_arrivals);
     scarcity.idle =
         idle_reserve *
         std::clamp(((leftovers / std::max(idle, 1.0)) - backlog_from) / (backlog_to - backlog_from), 0.0, 1.0);

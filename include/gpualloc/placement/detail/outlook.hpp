@@ -80,8 +80,10 @@ struct Room {
   double free = 0;
   double loss = 0;
   std::int64_t idle = 0;
+  std::int64_t devices = 0;
 
   void add(const Outlook& outlook, int share, int times = 1) noexcept {
+    devices += times;
     free += share * times;
     loss += static_cast<double>(outlook.loss[static_cast<std::size_t>(share)]) * times;
     idle += share == whole_share ? times : 0;
