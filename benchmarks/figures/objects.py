@@ -34,6 +34,7 @@ print(taken, before, peak(), sum(device["used"]["slots"] for node in cluster.usa
 
 def captured_pod() -> dict[str, Any]:
     """A running GPU pod as the API server sent it in a watch."""
+    events: list[dict[str, dict[str, Any]]]
     events = [json.loads(line) for line in (DATA / "watch-pods.jsonl").read_text().splitlines()]
     return next(event["object"] for event in events if event["object"]["status"].get("phase") == "Running")
 
