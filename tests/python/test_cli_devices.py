@@ -141,7 +141,7 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{at + 1}: &a{at + 1} [*a{at}, *a{at}]\
         ("", "is empty"),
         ('{"kind": "List", "items": [', "not valid JSON"),
         ("kind: [", "not valid YAML"),
-        ("NAME   STATUS\nn1     Ready\n", "is not a Kubernetes object"),
+        ("NAME   STATUS\nn1     Ready\n", "is a table"),
         ('{"a": 1}', "no Kubernetes object"),
         ("[" * 1_000_000, "nested more than 200"),
         ('{"a":' * 1_000_000, "nested more than 200"),

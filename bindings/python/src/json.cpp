@@ -3,12 +3,14 @@
 #include <cmath>
 #include <gpualloc/kube/detail/cursor.hpp>
 #include <unordered_map>
+#include <utility>
 
 namespace gpualloc::python {
 namespace {
 
-/// More values than this in one argument can only come from shared references that multiply, as YAML aliases do.
 constexpr std::size_t most_values = 50'000'000;
+/// Past this many values, data is checked for references that multiply.
+constexpr std::size_t many_values = 1'000'000;
 
 std::string type_name(py::handle source) { return Py_TYPE(source.ptr())->tp_name; }
 
@@ -33,11 +35,49 @@ PyObject* key_of(const detail::Shape& shape) {
   return key;
 }
 
+/// Every 64 letters of a text count as one more value.
+std::size_t weight_of(PyObject* value) {
+  return 1 + (PyUnicode_Check(value) ? static_cast<std::size_t>(PyUnicode_GET_LENGTH(value)) / 64 : 0);
+}
+
+/// Counts the values that the repeated references in plain Python data stand for, visiting each object once.
+class Repeats {
+ public:
+  /// The number of values in `value`, repeats included. @throws Error once the repeats are too many.
+  std::size_t count(PyObject* value, int depth) {
+    std::size_t size = weight_of(value);
+    const bool sequence = PyList_Check(value) || PyTuple_Check(value);
+    if (size == 1 && !sequence && !PyDict_Check(value)) return size;
+    if (depth > detail::deepest_json) throw detail::too_deep({"input"});
+    if (const auto known = sizes_.find(value); known != sizes_.end()) {
+      repeated_ += known->second;
+      if (repeated_ <= most_values) return known->second;
+      throw Error({"input"}, detail::concat("its shared references stand for more than ", most_values, " values"));
+    }
+    for (Py_ssize_t at = 0; sequence && at < PySequence_Fast_GET_SIZE(value); ++at) {
+      size += count(PySequence_Fast_GET_ITEM(value, at), depth + 1);
+    }
+    PyObject* key = nullptr;
+    PyObject* item = nullptr;
+    for (Py_ssize_t at = 0; PyDict_Check(value) && PyDict_Next(value, &at, &key, &item) != 0;) {
+      size += count(key, depth + 1) - 1 + count(item, depth + 1);
+    }
+    if (Py_REFCNT(value) > 1) sizes_.emplace(value, size);
+    return size;
+  }
+
+ private:
+  std::unordered_map<const PyObject*, std::size_t> sizes_;
+  std::size_t repeated_ = 0;
+};
+
 class Converter {
  public:
+  explicit Converter(py::handle root) : root_(root) {}
+
   Json convert(py::handle source, const detail::Shape* shape, int depth) {
-    if (++values_ > most_values) throw Error({}, detail::concat("the input has more than ", most_values, " values"));
     PyObject* raw = source.ptr();
+    tally(raw);
     if (PyUnicode_Check(raw)) return text_of(source);
     if (raw == Py_None) return nullptr;
     if (PyBool_Check(raw)) return raw == Py_True;
@@ -52,11 +92,19 @@ class Converter {
   }
 
  private:
+  void tally(PyObject* value) {
+    values_ += weight_of(value);
+    if (values_ < many_values) return;
+    if (root_) require_few_repeats(std::exchange(root_, {}));
+    if (values_ > most_values) throw Error({"input"}, detail::concat("has more than ", most_values, " values"));
+  }
+
   /// One beyond 64 bits keeps its digits as text, which a reader reports with the field's name.
   static Json integer(py::handle source) {
     int overflow = 0;
     const std::int64_t number = PyLong_AsLongLongAndOverflow(source.ptr(), &overflow);
     if (overflow == 0) return number;
+    if (source.attr("bit_length")().cast<std::size_t>() > 1024) throw Error({"input"}, "a number has over 300 digits");
     const std::string digits = py::str(source);
     const auto large = detail::to_integer<std::uint64_t>(digits);
     return large ? Json(*large) : Json(digits);
@@ -90,6 +138,7 @@ class Converter {
 
   void add(Json::object_t& members, py::handle key, py::handle value, const detail::Shape* shape, int depth) {
     const auto held = py::reinterpret_borrow<py::object>(value);
+    values_ += weight_of(key.ptr()) - 1;
     std::string name(PyUnicode_Check(key.ptr()) ? std::string(text_of(key)) : scalar_key(key, depth));
     const detail::Shape* inner = shape == nullptr ? nullptr : shape->find(name);
     if (shape == nullptr || inner != nullptr) members.emplace(std::move(name), convert(held, inner, depth + 1));
@@ -124,12 +173,15 @@ class Converter {
     return zoneless ? text + 'Z' : text;
   }
 
+  py::handle root_;  // Null once it has been checked.
   std::size_t values_ = 0;
 };
 
 }  // namespace
 
-Json to_json(py::handle source, const detail::Shape* shape) { return Converter().convert(source, shape, 0); }
+Json to_json(py::handle source, const detail::Shape* shape) { return Converter(source).convert(source, shape, 0); }
+
+void require_few_repeats(py::handle source) { Repeats().count(source.ptr(), 0); }
 
 bool is_object(py::handle source) { return PyDict_Check(source.ptr()) || is_model(source) || is_mapping(source); }
 

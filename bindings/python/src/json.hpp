@@ -15,6 +15,9 @@ namespace gpualloc::python {
 /// those members. @throws Error for anything else, and for data nested too deep.
 Json to_json(py::handle source, const detail::Shape* shape = nullptr);
 
+/// @throws Error if references to the same lists and dicts multiply, as YAML's aliases can.
+void require_few_repeats(py::handle source);
+
 /// Whether `to_json` makes a JSON object of `source`.
 bool is_object(py::handle source);
 

@@ -15,6 +15,7 @@ class ListingReader {
       throw Error({"listing"}, detail::concat("a value of type ", Py_TYPE(objects.ptr())->tp_name,
                                               " is not an object or a list of objects"));
     }
+    root_ = objects;
     walk(objects, {}, 0);
     if (more_pages_) throw detail::partial_listing();
     return std::move(all_);
@@ -27,6 +28,7 @@ class ListingReader {
 
   void walk(py::handle value, std::string_view list_kind, int depth) {
     if (depth > detail::deepest_json) throw detail::too_deep({"listing"});
+    if (++visited_ == 200'000) require_few_repeats(root_);
     const bool object = is_object(value);
     if (!object && is_sequence(value)) {
       for (const py::handle item : value) walk(item, list_kind, depth + 1);
@@ -47,6 +49,8 @@ class ListingReader {
 
   std::string_view assumed_kind_;
   std::vector<detail::Observed> all_;
+  py::handle root_;
+  std::size_t visited_ = 0;
   bool more_pages_ = false;
 };
 

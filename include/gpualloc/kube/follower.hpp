@@ -187,6 +187,22 @@ class Follower {
         (object.version == 0 || sightings.is_late(*object.id, news))) {
       return;
     }
+    const auto [earlier, namesakes] = sightings.shown_in(listings_, *object.id);
+    const auto repeated = [&](std::string_view problem) {
+      const std::string kind = detail::lower(detail::kind_name(*object.kind));
+      return detail::finding("repeated", {detail::object_label(kind, object.id->ns(), object.id->name())}, problem);
+    };
+    if (namesakes >= detail::Sightings::most_namesakes) {
+      note_nameless({.kind = object.kind,
+                     .content = repeated(detail::concat("is listed with more than the limit of ", namesakes,
+                                                        " UIDs; the rest are left out"))});
+      return;
+    }
+    if (earlier != nullptr && (earlier->version == 0 || object.version == 0)) {
+      news.findings.push_back(repeated("is listed twice, with no resourceVersion to tell the newer; the last counts"));
+    } else if (earlier != nullptr && earlier->version > object.version) {
+      return;
+    }
     record(*object.kind, *object.id, object, std::move(news), scope.now);
   }
 
@@ -259,6 +275,7 @@ class Follower {
     if (const auto* node = std::get_if<kube::Node>(&object.content)) on_node(*node, now, findings);
     if (const auto* quota = std::get_if<kube::ResourceQuota>(&object.content)) on_quota(*quota, findings);
     if (const auto* problem = std::get_if<Finding>(&object.content)) findings.push_back(*problem);
+    findings.insert(findings.end(), object.flaws.begin(), object.flaws.end());
   }
 
   void note_nameless(const detail::Observed& object) {

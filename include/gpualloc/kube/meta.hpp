@@ -18,7 +18,7 @@ struct Meta {
   std::string resource_version{};
   TextMap labels{};
   TextMap annotations{};
-  std::optional<Time> created{};
+  std::optional<Time> created{};  ///< Empty if it is missing or malformed.
   bool deleting = false;
 
   [[nodiscard]] std::optional<std::string_view> label(std::string_view key) const {
@@ -72,7 +72,7 @@ inline kube::Meta read_meta(const Cursor& object, std::string_view default_ns = 
                   .resource_version = metadata["resourceVersion"].text(),
                   .labels = metadata["labels"].text_map(),
                   .annotations = metadata["annotations"].text_map(),
-                  .created = metadata["creationTimestamp"].time(),
+                  .created = parse_rfc3339(peek_meta(object.json(), "creationTimestamp")),
                   .deleting = static_cast<bool>(metadata["deletionTimestamp"])};
   if (meta.ns.empty()) meta.ns = default_ns;
   return meta;

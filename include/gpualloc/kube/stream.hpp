@@ -15,6 +15,17 @@ inline bool has_more(std::streambuf& input) {
   return input.sgetc() != std::char_traits<char>::eof();
 }
 
+/// @throws Error, naming the likely cause, unless the next value is an object or a list, in UTF-8.
+inline void require_json_start(std::streambuf& input) {
+  const auto first = static_cast<char>(input.sgetc());
+  if (first == '{' || first == '[' || first == '\xEF') return;  // The last begins a byte-order mark.
+  if (first == '\xFF' || first == '\xFE' || first == '\0') throw Error({"listing"}, "is UTF-16; save it as UTF-8");
+  std::string head(40, ' ');
+  head.resize(static_cast<std::size_t>(input.sgetn(head.data(), std::ssize(head))));
+  throw Error({"listing"}, quote(head.substr(0, head.find_first_of("\r\n"))) +
+                               " is not an object or a list of objects in JSON; use `kubectl get ... -o json`");
+}
+
 /// Flattened, because in a large translation unit the compiler gives up inlining the lexer's work on each byte.
 template <class Reader>
 [[gnu::flatten]] void read_value(std::istream& input, Reader& reader) {
@@ -34,7 +45,10 @@ void load_stream(Follower& follower, std::istream& input, Time now, Also also) {
   if (!input || !has_more(*input.rdbuf())) throw Error({"listing"}, "is empty or cannot be read");
   FollowerAccess::begin(follower, scope);
   ListingSax reader(followed_shape(), visit);
-  while (has_more(*input.rdbuf())) read_value(input, reader);
+  while (has_more(*input.rdbuf())) {
+    require_json_start(*input.rdbuf());
+    read_value(input, reader);
+  }
   if (reader.more_pages()) throw partial_listing();
   FollowerAccess::end(follower, scope);
 }

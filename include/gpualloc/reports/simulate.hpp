@@ -41,6 +41,7 @@ class Simulation {
       require("node " + node.name, "gpu", node.gpus, 0, most_devices);
       require("node " + node.name, "cpu_milli", node.cpu_milli, 0, largest_amount);
       require("node " + node.name, "memory_mib", node.memory_mib, 0, largest_amount);
+      require("node " + node.name, "bytes of its model", std::ssize(node.model), 0, 253);
       capacity_ += node.gpus * detail::whole_share;
     }
     const AnyPolicy policy = GpuShare{};
@@ -52,7 +53,7 @@ class Simulation {
     if (capacity_ == 0) throw Error({"trace", "nodes"}, "none has a GPU");
     if (demand == 0) throw Error({"trace", "pods"}, "none asks for a GPU");
     require("trace", "GPUs", capacity_ / detail::whole_share, 1, 1'000'000);
-    require("trace", "pods in a run", capacity_ * std::ssize(trace_.pods) / demand * 13 / 10, 0, 10'000'000);
+    require("trace", "pods in a run", capacity_ * std::ssize(trace_.pods) / demand * 13 / 10, 0, 2'000'000);
   }
 
   /// One run under `hami` (HAMi's binpack for nodes and devices), `best-fit`, `fgd` or `adaptive`.

@@ -29,6 +29,9 @@ class _Commands(click.Group):
         except (Error, Refused) as problem:
             click.echo("\n".join(plain(line) for line in f"gpualloc: {problem}".split("\n")), err=True)
             ctx.exit(2 if isinstance(problem, Error) else 1)
+        except MemoryError:
+            click.echo("gpualloc: out of memory; one file of JSON takes the least", err=True)
+            ctx.exit(2)
 
 
 @click.group("gpualloc", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,13 +1,15 @@
 """Reads the Kubernetes objects that a command is given."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import click
 
-from .. import Error
+from .. import Error, dpf, tensor_fusion
 from .documents import label, read_documents
+from .output import plain, warn
 
 
 def sources(files: Sequence[str], resources: str) -> Sequence[str]:
@@ -22,15 +24,58 @@ def sources(files: Sequence[str], resources: str) -> Sequence[str]:
 
 
 def read_objects(files: Sequence[str], resources: str) -> list[dict[str, Any]]:
-    """Every object in the files, with lists opened and their items given a `kind`."""
-    return [found for source in sources(files, resources) for found in objects_in(source)]
+    """Every object in the files, once, with lists opened and their items given a `kind`."""
+    objects = _newest(found for source in sources(files, resources) for found in objects_in(source))
+    _warn_of_slips({(str(one.get("apiVersion")), str(one.get("kind"))) for one in objects})
+    return objects
 
 
 def objects_in(source: str) -> list[dict[str, Any]]:
     documents = read_documents(source)
     if not documents:
         raise Error(f"{label(source)}: is empty")
-    return list(_flatten(documents, "", label(source)))
+    objects = list(_flatten(documents, "", label(source)))
+    if _metadata(documents[-1], "continue"):
+        raise Error(f"{label(source)}: metadata.continue is set, so this is one page of a listing; join all the pages")
+    return objects
+
+
+def _metadata(value: Any, key: str) -> str:
+    metadata = value.get("metadata") if isinstance(value, dict) else None
+    return str(metadata.get(key) or "") if isinstance(metadata, dict) else ""
+
+
+def _newest(objects: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Of an object that is given twice, the higher resourceVersion counts, as in a `Cluster`."""
+    kept: dict[object, dict[str, Any]] = {}
+    for one in objects:
+        kind, namespace, name = str(one.get("kind")), _metadata(one, "namespace"), _metadata(one, "name")
+        key = (kind, namespace, name) if name else id(one)
+        earlier = kept.setdefault(key, one)
+        if earlier is one or earlier == one:
+            continue
+        before, after = (_metadata(each, "resourceVersion") for each in (earlier, one))
+        if not before.isdecimal() or not after.isdecimal() or before == after:
+            warn(
+                f"repeated: {kind} {namespace}{namespace and '/'}{name}: is listed twice, with no resourceVersion to "
+                "tell the newer; the last counts"
+            )
+        elif (len(before), before) > (len(after), after):
+            continue
+        kept[key] = one
+    return list(kept.values())
+
+
+def _warn_of_slips(kinds: set[tuple[str, str]]) -> None:
+    """A kind that nothing reads is skipped, so one that is nearly a known kind must be pointed out."""
+    planners = (*dpf.planners(), *tensor_fusion.planners())
+    known = {(watch["apiVersion"], watch["kind"]) for planner in planners for watch in planner.watches}
+    for version, kind in sorted(kinds - known):
+        for meant in sorted(other for group, other in known if group == version):
+            ours, theirs = Counter(kind.lower()), Counter(meant.lower())
+            if (ours - theirs).total() <= 1 and (theirs - ours).total() <= 1:
+                warn(f"objects of kind {kind!r} are skipped; is {meant} meant?")
+                break
 
 
 def _arguments(context: click.Context) -> list[click.Parameter]:
@@ -46,12 +91,11 @@ def _flatten(value: Any, item_kind: str, name: str) -> Iterator[dict[str, Any]]:
         raise Error(f"{name}: {str(value)[:60]!r} is not a Kubernetes object; use `kubectl get ... -o json`")
     kind = str(value.get("kind") or "")
     if kind == "Status":
-        raise Error(f"{name}: holds a failed request, not objects: {value.get('message')}")
+        raise Error(f"{name}: holds a failed request, not objects: {plain(value.get('message'))}")
     if kind.endswith("List") or (not kind and "items" in value):
         yield from _flatten(value.get("items") or [], kind.removesuffix("List"), name)
     elif "metadata" not in value and not kind:
-        raise Error(
-            f"{name}: a mapping with the keys {', '.join(map(str, list(value)[:5]))} is not a Kubernetes object"
-        )
+        keys = ", ".join(map(plain, list(value)[:5]))
+        raise Error(f"{name}: a mapping with the keys {keys} is not a Kubernetes object")
     else:
         yield value if kind or not item_kind else {**value, "kind": item_kind}

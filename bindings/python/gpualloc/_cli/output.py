@@ -15,6 +15,10 @@ from .._types import Finding
 
 #: Output that is not a terminal is never wrapped, so that a name can be found with grep.
 _UNLIMITED_WIDTH = 100_000
+#: A longer cell sticks out, rather than padding every other row to its width.
+_WIDEST_COLUMN = 320
+#: Controls, formats such as those of direction, surrogates, private and unassigned letters, and breaks of lines.
+_ACTIVE = {"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp"}
 
 
 def plain(value: object) -> str:
@@ -22,7 +26,7 @@ def plain(value: object) -> str:
     text = str(value)
     if text.isprintable():
         return text
-    return "".join(ascii(letter)[1:-1] if unicodedata.category(letter)[0] == "C" else letter for letter in text)
+    return "".join(ascii(letter)[1:-1] if unicodedata.category(letter) in _ACTIVE else letter for letter in text)
 
 
 def console() -> Console:
@@ -31,7 +35,10 @@ def console() -> Console:
 
 
 def say(text: str = "", style: str = "") -> None:
-    console().print(Text(plain(text), style=style), soft_wrap=True)
+    if style and sys.stdout.isatty():
+        console().print(Text(plain(text), style=style), soft_wrap=True)
+    else:
+        click.echo(plain(text))
 
 
 def warn(text: str) -> None:
@@ -41,7 +48,10 @@ def warn(text: str) -> None:
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
     """A cell that is a list is shown one item a line. The columns named in `right` are right-aligned."""
     cells = [[list(map(plain, cell)) if isinstance(cell, list) else [plain(cell)] for cell in row] for row in rows]
-    widths = [max(map(cell_len, chain([header], *(row[at] for row in cells)))) for at, header in enumerate(headers)]
+    widths = [
+        max(width for width in map(cell_len, chain([header], *(row[at] for row in cells))) if width <= _WIDEST_COLUMN)
+        for at, header in enumerate(headers)
+    ]
 
     def line(texts: Sequence[str]) -> str:
         gaps = (" " * (width - cell_len(text)) for text, width in zip(texts, widths, strict=True))

@@ -12,7 +12,7 @@ from .documents import label, read_text
 #: The columns that hold whole numbers, and those that hold text, which may be left out.
 NODE_COLUMNS = (("cpu_milli", "memory_mib", "gpu"), ("sn", "model"))
 POD_COLUMNS = (("cpu_milli", "memory_mib", "num_gpu", "gpu_milli"), ("name", "gpu_spec"))
-MOST_ROWS = 2_000_000
+MOST_LINES = 2_000_000
 
 _PLAIN = re.compile(r"\+?(\d{1,18})(?:[.,]0{1,2}|[.,]0{4,})?", re.ASCII)
 _EXPONENT = re.compile(r"\d(?:\.\d{1,17})?[eE]\+?[01]?\d", re.ASCII)
@@ -23,6 +23,8 @@ def read_table(source: str, numbers: Sequence[str], texts: Sequence[str]) -> lis
     """The rows below the header, which is the first row that names every column of `numbers`."""
     name = label(source)
     text = read_text(source)
+    if max(text.count("\n"), text.count("\r")) > MOST_LINES:
+        raise Error(f"{name}: has more than the limit of {MOST_LINES} lines")
     try:
         for delimiter in ",;\t|":
             rows = _rows(text, delimiter)
@@ -55,8 +57,6 @@ def _records(
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise Error(f"{name}: line {line} has {len(cells)} cells, and the header {len(header)}")
-        if len(records) == MOST_ROWS:
-            raise Error(f"{name}: has more than the limit of {MOST_ROWS} rows")
         if cells[0].lower().rstrip(":") in ("total", "totals", "sum", "grand total"):
             raise Error(f"{name}: line {line}: {cells[0]!r} looks like a row of totals; remove or rename it")
         row = dict(zip(header, cells, strict=False))

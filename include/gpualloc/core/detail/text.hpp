@@ -43,6 +43,15 @@ constexpr std::size_t utf8_length(std::string_view text) noexcept {
   return length;
 }
 
+/// Whether one UTF-8 character acts on a terminal, breaks the line, or changes the direction of the text around it.
+constexpr bool is_control(std::string_view letter) noexcept {
+  const auto within = [&](std::string_view first, std::string_view last) { return first <= letter && letter <= last; };
+  return letter < " " || within("\x7F", "\xC2\x9F") || letter == "\xD8\x9C" ||  // C0, C1; U+061C
+         within("\xE2\x80\x8E", "\xE2\x80\x8F") ||                              // U+200E, U+200F
+         within("\xE2\x80\xA8", "\xE2\x80\xAE") ||                              // U+2028 to U+202E
+         within("\xE2\x81\xA6", "\xE2\x81\xA9");                                // U+2066 to U+2069
+}
+
 /// `text` made safe for a message: control characters and stray bytes become `\xNN`, and a long text is cut.
 inline std::string printable(std::string_view text, std::size_t longest = 320) {
   constexpr std::string_view hex = "0123456789abcdef";
@@ -50,9 +59,7 @@ inline std::string printable(std::string_view text, std::size_t longest = 320) {
   while (!text.empty() && out.size() < longest) {
     const auto lead = static_cast<unsigned char>(text[0]);
     const std::size_t length = utf8_length(text);
-    const bool control =
-        lead < 0x20 || lead == 0x7F || (lead == 0xC2 && length == 2 && static_cast<unsigned char>(text[1]) < 0xA0);
-    if (length == 0 || control) {
+    if (length == 0 || ((lead < 0x20 || lead > 0x7E) && is_control(text.substr(0, length)))) {
       out += {'\\', 'x', hex[lead >> 4U], hex[lead & 15U]};
       text.remove_prefix(1);
     } else {

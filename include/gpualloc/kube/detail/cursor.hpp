@@ -139,13 +139,14 @@ class Cursor {
     return error(concat(value.is_string() ? quote(text()) : value.dump(), " is not ", what));
   }
 
- private:
+  /// The position of another value of the same document.
   [[nodiscard]] Cursor to(const Json& value) const noexcept {
     Cursor child = *this;
     child.value_ = &value;
     return child;
   }
 
+ private:
   [[nodiscard]] const Json::object_t& object() const {
     if (!value_->is_object()) throw expected("a mapping");
     return value_->get_ref<const Json::object_t&>();

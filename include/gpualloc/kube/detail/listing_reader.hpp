@@ -3,6 +3,7 @@
 #include <deque>
 #include <gpualloc/kube/detail/objects.hpp>
 #include <gpualloc/kube/detail/shape.hpp>
+#include <gpualloc/kube/meta.hpp>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -30,9 +31,17 @@ class ListingSax {
   [[gnu::noinline]] bool key(std::string& name) {
     if (skipped_ > 0) return true;
     Frame& frame = frames_.back();
-    next_is_items_ = frame.is_object_root && name == "items";
+    next_is_items_ =
+        frame.is_object_root && name == "items" && (is_list(*frame.value) || own_kind(*frame.value).empty());
     next_shape_ = next_is_items_ ? shape_ : frame.shape->find(name);
-    next_ = next_shape_ == nullptr ? nullptr : &frame.value->template get_ref<Json::object_t&>()[name];
+    next_ = nullptr;
+    if (next_shape_ == nullptr) return true;
+    const auto [member, added] = frame.value->template get_ref<Json::object_t&>().try_emplace(name);
+    if (!added) {
+      throw Error({peek_label("object", roots_.back()), Cursor(roots_.back(), {}).to(member->second).path()},
+                  "is given twice");
+    }
+    next_ = &member->second;
     return true;
   }
 

@@ -7,10 +7,16 @@
 
 namespace gpualloc::detail {
 
+/// The `kind` that the object itself states; empty if none.
+inline std::string own_kind(const Json& object) {
+  const auto kind = object.find("kind");
+  return kind != object.end() && kind->is_string() ? kind->get<std::string>() : std::string();
+}
+
 /// The object's `kind`. Items of a typed list have none, so a Pod, Node or ResourceQuota is also known by its shape.
 /// Empty if neither tells.
 inline std::string kind_of(const Json& object) {
-  if (const auto kind = object.find("kind"); kind != object.end() && kind->is_string()) return kind->get<std::string>();
+  if (std::string kind = own_kind(object); !kind.empty()) return kind;
   const auto has = [&](std::string_view part, std::string_view key) {
     const auto at = object.find(part);
     return at != object.end() && at->contains(key);
@@ -28,9 +34,8 @@ inline Error partial_listing() {
 /// The kind of an item: its own, else its list's, else `kind_of`'s guess.
 /// @throws Error if it is the API server's report of a failure, which must never read as an empty listing.
 inline std::string item_kind(const Json& object, std::string_view list_kind) {
-  const auto own = object.find("kind");
-  std::string kind =
-      (own != object.end() && own->is_string()) || list_kind.empty() ? kind_of(object) : std::string(list_kind);
+  std::string kind = own_kind(object);
+  if (kind.empty() && object.is_object()) kind = list_kind.empty() ? kind_of(object) : std::string(list_kind);
   if (kind != "Status") return kind;
   throw Error({"listing", "kind"},
               "\"Status\" is a failed request, not a listing: " + quote(Cursor(object, {"listing"})["message"].text()));
@@ -40,7 +45,7 @@ inline std::string item_kind(const Json& object, std::string_view list_kind) {
 inline std::string kind_of_items(const Json& list) {
   const Cursor items = Cursor(list, {"listing"})["items"];
   if (items && !items.json().is_array()) throw items.expected("a list");
-  const std::string kind = kind_of(list);
+  const std::string kind = own_kind(list);
   return kind.substr(0, std::max<std::size_t>(kind.size(), 4) - 4);
 }
 
@@ -50,7 +55,7 @@ inline bool has_more_pages(const Json& list) {
 
 /// Whether `object` is a `List` or a typed list such as `PodList`.
 inline bool is_list(const Json& object) {
-  const std::string kind = kind_of(object);
+  const std::string kind = own_kind(object);
   return kind.ends_with("List") || (kind.empty() && object.contains("items"));
 }
 

@@ -33,22 +33,47 @@ inline std::optional<Kind> to_kind(std::string_view text) {
   return std::nullopt;
 }
 
+/// Whether one letter added, dropped or changed, or two swapped, turns one text into the other.
+inline bool is_one_slip_apart(std::string_view a, std::string_view b) {
+  for (; !a.empty() && !b.empty() && a.front() == b.front(); b.remove_prefix(1)) a.remove_prefix(1);
+  for (; !a.empty() && !b.empty() && a.back() == b.back(); b.remove_suffix(1)) a.remove_suffix(1);
+  return std::max(a.size(), b.size()) == 1 || (a.size() == 2 && b.size() == 2 && a[0] == b[1] && a[1] == b[0]);
+}
+
+/// A finding if `kind` looks like a followed kind misspelt.
+inline std::optional<Finding> misspelt_kind(const Json& object, std::string_view kind) {
+  for (const Kind meant : all_kinds) {
+    if (!is_one_slip_apart(lower(kind), lower(kind_name(meant)))) continue;
+    return finding("unreadable", {peek_label("object", object), "kind"},
+                   concat(quote(kind), " is not a kind; is ", kind_name(meant), " meant?"));
+  }
+  return std::nullopt;
+}
+
 /// One object of a listing or an event, read as far as it could be.
 struct Observed {
   std::optional<Kind> kind{};
   std::optional<Owner> id{};
   std::uint64_t version = 0;  // 0 if unknown.
   std::variant<Finding, kube::Pod, kube::Node, kube::ResourceQuota> content{};
+  std::vector<Finding> flaws{};  // What is wrong in it, and did not stop it from being read.
 };
 
 /// Empty for a kind that no allocator follows. It never throws for a malformed object.
 inline std::optional<Observed> observe(const Json& object, std::string_view kind) {
   Observed seen{.kind = to_kind(kind)};
-  if (!seen.kind && !kind.empty()) return std::nullopt;
+  if (!seen.kind && !kind.empty()) {
+    auto slip = misspelt_kind(object, kind);
+    return slip ? std::optional(Observed{.content = *std::move(slip)}) : std::nullopt;
+  }
   const auto keep = [&](auto typed) {
     seen.id = typed.meta.name.empty() ? owner_of(lower(kind), typed.meta)
                                       : Owner(typed.meta.ns, typed.meta.name, typed.meta.uid);
     seen.version = to_integer<std::uint64_t>(typed.meta.resource_version).value_or(0);
+    if (const Cursor created = Cursor(object, {})["metadata"]["creationTimestamp"]; created && !typed.meta.created) {
+      const Error cause = created.expected("an RFC 3339 time");
+      seen.flaws.push_back(finding("unreadable", {typed.label(), cause.field()}, cause.problem()));
+    }
     seen.content = std::move(typed);
   };
   try {

@@ -47,6 +47,24 @@ class Sightings {
     return was_gone && replaced;
   }
 
+  /// Holdings are found by name, so each namesake slows down all the others. A real listing has none.
+  static constexpr std::size_t most_namesakes = 64;
+
+  /// What a listing has shown so far under the name of `id`.
+  struct Shown {
+    const Sighting* own = nullptr;
+    std::size_t namesakes = 0;
+  };
+  [[nodiscard]] Shown shown_in(std::uint32_t listing, const Owner& id) const {
+    Shown shown;
+    for (auto [at, last] = table_.equal_range(id); at != last; ++at) {
+      if (at->second.listing != listing) continue;
+      if (at->first.is(id)) return {&at->second};
+      ++shown.namesakes;
+    }
+    return shown;
+  }
+
   /// Whether anything was heard of this name at or after `time`.
   [[nodiscard]] bool heard_since(const Owner& id, Time time) const {
     const auto [first, last] = table_.equal_range(id);

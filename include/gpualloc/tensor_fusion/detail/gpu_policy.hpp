@@ -53,6 +53,7 @@ inline Device tf_device(const TfObject& gpu, const tensor_fusion::Keys& keys) {
   const Cursor node = status["nodeSelector"][hostname_label];
   if (node.text().empty()) throw node.error("is missing");
   if (device.vendor.empty()) throw Error({gpu.label, keys.gpu_pool}, "is missing");
+  if (tf_list(device.id) != std::vector{device.id}) throw gpu["metadata"]["name"].expected("fit for a list of GPUs");
   device.labels["node"] = node.text();
   device.labels["vendor"] = status["vendor"].text("NVIDIA");
   return device;

@@ -107,6 +107,7 @@ class TfPinning {
     for (const std::string& name : held.holder.gpus) {
       const TfObject gpu(*pass_->observed.find("GPU", {"", name}));
       const std::string& uuid = uuids.emplace_back(gpu["status"]["uuid"].required().text());
+      if (contains(uuid, ",")) throw gpu["status"]["uuid"].expected("fit for a list of GPUs");
       compute[uuid] = (tflops + 999) / 1000;
       memory[uuid] = limit.vram;
       percent[uuid] = ((100 * tflops) + peak - 1) / peak;
