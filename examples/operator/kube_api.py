@@ -63,14 +63,14 @@ class Api:
     def carry_out(self, action: Json, level: int = logging.INFO) -> Any:
         """Makes one write, and returns the server's answer. The write's precondition is in its body."""
         verb, body, answer = action["verb"], action["body"], None
-        collection = self._path(action["apiVersion"], action["kind"], action["namespace"])
+        collection = self._path(action["api_version"], action["kind"], action["namespace"])
         path = f"{collection}/{action['name']}"
         try:
             match verb:
                 case "create":
                     answer = self._request("POST", collection, {}, body)
                 case "apply":
-                    query = {"fieldManager": action["fieldManager"], "force": "true"}
+                    query = {"fieldManager": action["field_manager"], "force": "true"}
                     answer = self._request("PATCH", path, query, body, "application/apply-patch+yaml")
                 case "patch":
                     answer = self._request("PATCH", path, {}, body, MERGE_PATCH)

@@ -63,8 +63,9 @@ def serve(api: Api, server: kopf.WebhookServer, pods: PodAllocator, wake_pools: 
         )
 
     @kopf.on.mutate("v1", "pods", id="admit", operations=["CREATE"])
-    async def admit(body: kopf.Body, patch: kopf.Patch, dryrun: bool, **_: Any) -> None:
-        patch.update(pods.admit(body, dryrun))
+    async def admit(body: kopf.Body, patch: kopf.Patch, dryrun: bool, **request: Any) -> None:
+        if request["operation"] == "CREATE":  # kopf calls the handler for whatever the webhook is registered for.
+            patch.update(pods.admit(body, dryrun))
 
     @kopf.on.event("v1", "pods")
     @kopf.on.event("v1", "nodes")
@@ -74,7 +75,7 @@ def serve(api: Api, server: kopf.WebhookServer, pods: PodAllocator, wake_pools: 
 
     for watch in PLANNER.watches:
         if wake_pools and not watch["remote"]:
-            group, version = watch["apiVersion"].split("/")
+            group, version = watch["api_version"].split("/")
             kopf.on.event(group=group, version=version, kind=watch["kind"], id="replan")(lambda **_: wake_pools())
 
     settings = kopf.OperatorSettings()
@@ -115,8 +116,7 @@ def main(
     except OSError as cause:
         raise click.BadParameter(f"{tls} needs a tls.crt and its tls.key: {cause}", param_hint="--tls") from cause
     try:
-        # The node level is unused, but may be neither empty nor inside the cluster's range.
-        ports = ga.tensor_fusion.HostPorts("1-2", host_ports, reservation=reservation)
+        ports = ga.tensor_fusion.HostPorts(None, host_ports, reservation=reservation)
         cluster = ga.Cluster(config=device_config.read_text(errors="replace") if device_config else None)
         api = Api()
         candidate = Candidate(Api(timeout=lease / 3), namespace, "gpualloc-operator", lease)

@@ -33,20 +33,21 @@ class _Pass:
         self._apis = {HOME: home}
         self._files = {file.name.replace("_", "/", 1): file for file in kubeconfigs.iterdir()}
         self._snapshot = ga.Snapshot()
-        self._clusters: set[str] = set()
 
     def observe(self) -> list[Json]:
         """Fills the snapshot, and returns the DPUServiceIPAM objects."""
-        objects = self._list(HOME)
-        names = (one["metadata"] for one in objects if one["kind"] == "DPUCluster")
-        self._clusters = {f"{name['namespace']}/{name['name']}" for name in names}
-        for cluster in self._clusters:
+        self._list(HOME)
+        ipams = self._snapshot.list(PLANNER.kind)
+        clusters = {"{namespace}/{name}".format(**one["metadata"]) for one in self._snapshot.list("DPUCluster")}
+        # A cluster that has lost its DPUCluster but not its kubeconfig may still have pools, which the plan deletes.
+        entries = (entry for ipam in ipams for entry in ipam.get("status", {}).get("dpuClusterAllocations") or [])
+        for cluster in clusters | (self._files.keys() & {str(entry.get("dpuCluster")) for entry in entries}):
             self._visit(cluster)
-        return [one for one in objects if one["kind"] == PLANNER.kind]
+        return ipams
 
     def reconcile(self, ipam: Json) -> float | None:
         try:
-            return 1 if self._retire(ipam) else self._carry_out_plan(ipam)
+            return self._carry_out_plan(ipam)
         except ApiError as failure:
             log.warning("%s %s/%s: %s", PLANNER.kind, ipam["metadata"]["namespace"], ipam["metadata"]["name"], failure)
             return 1 if failure.status == 409 else None
@@ -69,34 +70,16 @@ class _Pass:
             log.warning("%s: %s", finding["code"], finding["message"])
         return plan.requeue_after if plan.settled else 1
 
-    def _retire(self, ipam: Json) -> bool:
-        """Deletes the object's pools in clusters that have lost their DPUCluster but still have a kubeconfig, since a
-        plan would give their blocks to others at once. True if there were any."""
-        holders = {entry.get("dpuCluster") for entry in ipam.get("status", {}).get("dpuClusterAllocations") or []}
-        owner = ipam["metadata"]
-        labels = f"{ga.dpf.IPAM_NAMESPACE_LABEL}={owner['namespace']},{ga.dpf.IPAM_NAME_LABEL}={owner['name']}"
-        pools = [
-            (cluster, pool)
-            for cluster in sorted((holders - self._clusters) & self._files.keys())
-            for kind in ("IPPool", "CIDRPool")
-            for pool in self._api(cluster).list(ga.dpf.POOL_API_VERSION, kind, labelSelector=labels)
-        ]
-        for cluster, pool in pools:
-            body = {"preconditions": {"uid": pool["metadata"]["uid"]}}
-            self._write(cluster, pool | pool["metadata"] | {"verb": "delete", "body": body, "reason": "no DPUCluster"})
-        return bool(pools)
-
     def _visit(self, cluster: str) -> None:
         try:
             self._list(cluster)
         except ApiError as failure:
             self._snapshot.mark_unreachable(cluster, str(failure))
 
-    def _list(self, cluster: str) -> list[Json]:
+    def _list(self, cluster: str) -> None:
         watches = [watch for watch in PLANNER.watches if watch["remote"] == (cluster != HOME)]
-        objects = [one for watch in watches for one in self._api(cluster).list(watch["apiVersion"], watch["kind"])]
+        objects = [one for watch in watches for one in self._api(cluster).list(watch["api_version"], watch["kind"])]
         self._snapshot.sync(objects, [watch["kind"] for watch in watches], cluster=cluster)
-        return objects
 
     def _write(self, cluster: str, action: Json) -> None:
         if self._candidate.term != self._term:

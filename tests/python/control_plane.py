@@ -106,6 +106,20 @@ class ApiServer:
             _wait_for(lambda: self.list(version, spec["names"]["kind"]))  # noqa: B023
 
 
+def definition(api_version, kind):
+    """A namespaced CustomResourceDefinition with a status and no schema."""
+    group, version = api_version.split("/")
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    served = {"name": version, "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
+    names = {"kind": kind, "plural": f"{kind.lower()}s"}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{names['plural']}.{group}"},
+        "spec": {"group": group, "scope": "Namespaced", "names": names, "versions": [served]},
+    }
+
+
 def _wait_for(call, processes=()):
     deadline = time.monotonic() + 120
     while True:
@@ -135,36 +149,50 @@ def program(directory, name, *arguments):
             process.wait()
 
 
-@contextlib.contextmanager
-def control_plane(directory):
-    missing = [name for name in ("etcd", "kube-apiserver") if not (PROGRAMS / name).exists()]
-    if missing:
+def make_certificate(folder):
+    command = """openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1
+        -keyout tls.key -out tls.crt"""
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+
+
+def require_programs(*names):
+    if missing := [name for name in names if not (PROGRAMS / name).exists()]:
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up(f"needs {' and '.join(missing)} in {PROGRAMS}; `make control-plane` installs them")
-    certificate = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    for command in (f"{certificate} -keyout tls.key -out tls.crt", "genrsa -out sa.key 2048"):
-        subprocess.run(["openssl", *command.split()], cwd=directory, check=True, capture_output=True)
-    token = secrets.token_hex(16)
-    (directory / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
-    client_port, peer_port, port = free_ports(3)
+
+
+@contextlib.contextmanager
+def api_servers(*folders):
+    """A separate API server for each folder. They share one etcd, so resource versions put all writes in one order."""
+    require_programs("etcd", "kube-apiserver")
+    client_port, peer_port, *ports = free_ports(2 + len(folders))
     client, peer = f"http://127.0.0.1:{client_port}", f"http://127.0.0.1:{peer_port}"
     etcd = f"""--data-dir=etcd --listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer}
         --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"""
-    apiserver = f"""--etcd-servers={client} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port}
-        --endpoint-reconciler-type=none --tls-cert-file=tls.crt --tls-private-key-file=tls.key
-        --token-auth-file=tokens.csv --authorization-mode=RBAC --service-account-issuer=https://127.0.0.1
-        --service-account-key-file=sa.key --service-account-signing-key-file=sa.key
-        --service-cluster-ip-range=10.96.0.0/24 --feature-gates=WatchList=false
-        --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"""
-    with (
-        program(directory, "etcd", *etcd.split()) as store,
-        program(directory, "kube-apiserver", *apiserver.split()) as front,
-    ):
-        server = ApiServer(f"https://127.0.0.1:{port}", token, directory)
-        server.process = front
+    with contextlib.ExitStack() as stack:
+        store, servers = stack.enter_context(program(folders[0], "etcd", *etcd.split())), []
+        for folder, port in zip(folders, ports, strict=True):
+            make_certificate(folder)
+            server = ApiServer(f"https://127.0.0.1:{port}", secrets.token_hex(16), folder)
+            (folder / "tokens.csv").write_text(f"{server.token},admin,admin,system:masters\n")
+            flags = f"""--etcd-servers={client} --etcd-prefix=/{port} --bind-address=127.0.0.1 --secure-port={port}
+                --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --tls-cert-file=tls.crt
+                --tls-private-key-file=tls.key --token-auth-file=tokens.csv --authorization-mode=RBAC
+                --service-account-issuer=https://127.0.0.1 --service-account-key-file=tls.key
+                --service-account-signing-key-file=tls.key --service-cluster-ip-range=10.96.0.0/24
+                --feature-gates=WatchList=false --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"""
+            server.process = stack.enter_context(program(folder, "kube-apiserver", *flags.split()))
+            servers.append(server)
         try:
-            _wait_for(lambda: server.request("GET", "/readyz"), [store, front])
+            processes = [store, *(server.process for server in servers)]
+            _wait_for(lambda: [server.request("GET", "/readyz") for server in servers], processes)
         except (ApiError, OSError) as cause:
-            logs = "\n".join(log.read_text()[-2000:] for log in directory.glob("*.log"))
+            logs = "\n".join(log.read_text()[-2000:] for folder in folders for log in folder.glob("*.log"))
             pytest.fail(f"the control plane did not start: {cause}\n{logs}")
+        yield servers
+
+
+@contextlib.contextmanager
+def control_plane(directory):
+    with api_servers(directory) as (server,):
         yield server

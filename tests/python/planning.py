@@ -57,13 +57,13 @@ class Store:
         self.delete(_where(self.get(kind, name)), {})
 
     def carry_out(self, action):
-        where = action["apiVersion"], action["kind"], action["namespace"], action["name"]
+        where = action["api_version"], action["kind"], action["namespace"], action["name"]
         verb, body = action["verb"], action["body"]
         assert action["reason"]
         if verb == "create":
             self.create({key: value for key, value in body.items() if key != "status"})
         elif verb == "apply":
-            self.apply(where, body, action["fieldManager"])
+            self.apply(where, body, action["field_manager"])
         elif verb in ("patch", "patch-status"):
             self.patch(where, body, status=verb == "patch-status")
         elif verb == "delete":
@@ -148,12 +148,12 @@ def _replacing(old, new):
 
 class ApiStore(Store):
     """A real API server, which refuses fields that its schemas lack. `watches` is a planner's, or any list of
-    `apiVersion` and `kind`. `clear` deletes what was created through this store."""
+    `api_version` and `kind`. `clear` deletes what was created through this store."""
 
     def __init__(self, server, watches, objects=()):
         super().__init__()
         self.server = server
-        self._kinds = sorted({(watch["apiVersion"], watch["kind"]) for watch in watches})
+        self._kinds = sorted({(watch["api_version"], watch["kind"]) for watch in watches})
         self._made = set()
         for one in objects:
             self.create(one)

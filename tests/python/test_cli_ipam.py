@@ -77,7 +77,7 @@ def test_a_change_is_previewed(tmp_path):
     preview = json.loads(result.stdout)["objects"][0]["change"]
     assert (result.exit_code, preview["rejected"]) == (0, None)
     assert preview["clusters"]["d/a"] == {"before": short("1-30"), "after": short("1-30 61-80")}
-    assert [(one["nodeName"], one["after"]["startIP"]) for one in preview["nodes"]] == [("node-1", "10.0.0.21")]
+    assert [(one["node"], one["after"]["startIP"]) for one in preview["nodes"]] == [("node-1", "10.0.0.21")]
     assert "moves no cluster" in ipam(subnet(), "--change", saved(change, [subnet()])).stdout
 
     saved(change, [subnet("10.0.0.0/23", gateway="10.0.1.1")])
@@ -120,3 +120,11 @@ def test_bad_input(objects):
     result = ipam(objects)
     assert (result.exit_code, result.stdout) == (2, "")
     assert "gpualloc: " in result.stderr
+
+
+def test_a_pool_that_outlives_its_dpu_cluster_is_draining(tmp_path):
+    before = holding(subnet(), {"d/gone": short("1-30")})
+    pools = saved(tmp_path / "pools.yaml", [dpf.plan_ipam(before, ["d/gone"]).pool("d/gone")])
+    result = ipam([before, dpu_cluster("a")], "--inside", f"d/gone={pools}", "-o", "json")
+    clusters = json.loads(result.stdout)["objects"][0]["clusters"]
+    assert (clusters["d/gone"]["draining"], clusters["d/a"]["ranges"]) == (True, short("31-60"))

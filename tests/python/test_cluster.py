@@ -300,3 +300,16 @@ def test_only_the_watch_of_pods_can_say_that_it_is_back():
         cluster.apply(event("BOOKMARK", {"kind": kind}))
         cluster.expire(NOW + 999)
         assert used(cluster) == {"G0": held}
+
+
+@pytest.mark.parametrize("code", [410, 500])
+def test_a_listing_of_another_kind_does_not_say_that_the_watch_of_pods_is_back(code):
+    cluster = cluster_of(gpu_node())
+    cluster.place(pod(gpu(1000)), now=NOW)
+    cluster.apply(event("ERROR", {"kind": "Status", "code": code}))
+    cluster.sync([gpu_node()], ["Node"], now=NOW)
+    cluster.expire(NOW + 999)
+    assert used(cluster) == {"G0": 1000}
+    cluster.apply(event("BOOKMARK", {"kind": "Pod"}))
+    cluster.expire(NOW + 999)
+    assert used(cluster) == {"G0": 0}

@@ -283,11 +283,11 @@ def test_iluvatar_works_alone_with_an_equivalent_of_each_hami_method():
         ("n1-iluvatar-1", 32768),
     ]
     changed = legacy.admit(asking).pod
-    assert legacy.request(changed) == {"word": "Iluvatar", "count": 2, "memory": 0, "percent": 100, "cores": 200}
-    assert legacy.request(pod(gpu())) is None
+    assert legacy.ask(changed) == {"word": "Iluvatar", "count": 2, "memory": 0, "percent": 100, "cores": 200}
+    assert legacy.ask(pod(gpu())) is None
     assert [legacy.admits_id(asking, one) for one in ("x", "y")] == [False, True]
     assert legacy.fit(changed, legacy_node()).fits
-    assert legacy.annotations(changed, legacy_node(), now=NOW)["iluvatar.ai/predicate-time"] == f"{NOW}000000000"
+    assert legacy.annotate(changed, legacy_node(), now=NOW)["iluvatar.ai/predicate-time"] == f"{NOW}000000000"
     assert legacy.handshake(legacy_node()) == {"request_due": False, "withdrawn_from": None}
     assert (
         legacy.lock(legacy_node(), asking)

@@ -59,7 +59,7 @@ def definition(api_version, kind):
 
 @pytest.fixture(scope="module")
 def server(apiserver):
-    kinds = {(watch["apiVersion"], watch["kind"]) for planner in PLANNERS.values() for watch in planner.watches}
+    kinds = {(watch["api_version"], watch["kind"]) for planner in PLANNERS.values() for watch in planner.watches}
     apiserver.install(definition(*kind) for kind in sorted(kinds) if kind[0] not in ("v1", dpf.POOL_API_VERSION))
     return apiserver
 

@@ -96,7 +96,7 @@ def test_children_are_applied_in_order_and_then_nothing_is_left(service):
     plan = service.step()
     each = [f"create Namespace {NAMESPACE}", f"apply {service.child_kind} p"]
     assert steps(plan)[:-1] == [f"{step} in {cluster}" for cluster in ("d/a", "d/b") for step in each]
-    assert plan.actions[1]["fieldManager"] == f"{service.kind.lower()}controller"
+    assert plan.actions[1]["field_manager"] == f"{service.kind.lower()}controller"
     assert "ownerReferences" not in plan.actions[1]["body"]["metadata"]
     assert service.conditions[service.reconciled] == TRUE
     service.world.now += 60
@@ -249,7 +249,7 @@ def test_events(service):
     assert affected(service.child("d/a")) == []
     assert affected(made("Pod", "p", {})) == []
     assert affected({}, "BOOKMARK") == []
-    assert service.planner.watches[0] == {"apiVersion": dpf.API_VERSION, "kind": service.kind, "remote": False}
+    assert service.planner.watches[0] == {"api_version": dpf.API_VERSION, "kind": service.kind, "remote": False}
     assert service.child_kind in [watch["kind"] for watch in service.planner.watches if watch["remote"]]
     with pytest.raises(ga.Error, match="list again"):
         affected({"message": "too old"}, "ERROR")

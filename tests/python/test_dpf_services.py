@@ -8,6 +8,7 @@ from control_plane import ApiError
 from dpf_objects import (
     NAMESPACE,
     chain,
+    codes,
     conditions,
     dpu_cluster,
     interface,
@@ -180,7 +181,7 @@ def test_allocations_are_committed_before_any_pool_and_only_once():
     version = world.home.get(IPAM.kind, "p")["metadata"]["resourceVersion"]
     plan = step(world, IPAM)
     assert (steps(plan), plan.requeue_after) == (["patch-status DPUServiceIPAM p"], 1)
-    assert plan.actions[0]["precondition"] == {"resourceVersion": version}
+    assert plan.actions[0]["precondition"] == {"resource_version": version}
     message = "Committing state before modifying underlying resources"
     assert condition(world, IPAM, "DPUIPAMObjectReconciled") == ("False", "Pending", message)
     with pytest.raises(ApiError, match="409"):
@@ -201,6 +202,24 @@ def test_a_deselected_cluster_drains_before_its_blocks_move():
     world.remote["d/a"].edit("IPPool", "p", {"metadata": {"finalizers": []}})
     world.settle([IPAM])
     assert recorded(world) == {"d/b": short("1-200")}
+
+
+@pytest.mark.parametrize("fate", ["answers again", "is forgotten"])
+def test_a_pool_that_outlives_its_dpu_cluster_keeps_its_block(fate):
+    world = settled(IPAM, subnet(size=200, quota=1), clusters="b")
+    world.home.remove("DPUCluster", "b")
+    world.home.create(dpu_cluster("a"))
+    world.remote["d/a"] = MemoryStore()
+    world.unreachable.add("d/b")
+    assert codes(world.settle([IPAM])[IPAM.name]["p"].findings) == ["exhausted", "unreachable"]
+    assert recorded(world) == {"d/b": short("1-200")}
+    world.unreachable.clear()
+    if fate == "is forgotten":
+        del world.remote["d/b"]
+    else:
+        assert steps(world.plan(IPAM, "p")) == ["delete IPPool p in d/b"]
+    world.settle([IPAM])
+    assert recorded(world) == {"d/a": short("1-200")}
 
 
 def test_a_terminating_cluster_keeps_its_block_until_it_is_gone():

@@ -6,6 +6,7 @@ import pytest
 
 import gpualloc as ga
 from gpualloc import tensor_fusion as tf
+from planning import ApiStore
 from tf_pods import KEYS, asking, changed, codes, deleted, holding, owner, pod, port_of, reason_of, seen, stored, worker
 
 
@@ -381,3 +382,23 @@ def test_another_domain():
     assert ports.admit(one).pod["metadata"]["annotations"]["gpu.example.com/port-number"] == "42000"
     with pytest.raises(ga.Error, match='domain: "a/b"'):
         tf.Keys("a/b")
+
+
+def test_a_level_without_a_range_is_off():
+    ports = synced(worker("w", port=40000, node="n1"), holding("a", 1), node_range=None, cluster_range="1-65536")
+    assert (taken(ports), codes(ports), port_of(ports.admit(asking("b")))) == ([("", 1)], [], 2)
+    with pytest.raises(ga.Error, match="node_range: is not set"):
+        ports.assign(pod("c"), "n1")
+
+    ports = synced(worker("w", port=40000, node="n1"), holding("a", 42000), cluster_range=None)
+    assert (taken(ports), codes(ports)) == ([("n1", 40000)], [])
+    assert "cluster_range: is not set" in ports.admit(asking("b")).message
+    assert ga.PortAllocator(None, "7-8").node_range is None
+
+
+@pytest.mark.apiserver
+def test_the_api_server_takes_the_leaders_announcement(apiserver):
+    store, namespace = ApiStore(apiserver, [{"api_version": "v1", "kind": "ConfigMap"}]), apiserver.new_namespace()
+    for address in ("10.0.0.1", "10.0.0.2"):
+        store.carry_out(tf.announce_leader(address, namespace))
+        assert tf.leader_address(store.get("ConfigMap", tf.LEADER_CONFIG_MAP)) == address

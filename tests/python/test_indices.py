@@ -227,3 +227,8 @@ def test_the_ring_and_the_locks_work_alone():
     assert not locks.occupy(b, "n1", 5)
     assert locks.expire(10) == [{"owner": b, "node": "n1", "index": 5, "stage": "reserved"}]
     assert (reason_of(locks.confirm, a), reason_of(locks.confirm, b)) == ("not-held", None)
+
+
+def test_an_index_beyond_64_bits_is_an_error():
+    with pytest.raises(ga.Error, match="out of the 64-bit range"):
+        ga.IndexLocks().holders("n1", 2**64)

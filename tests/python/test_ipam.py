@@ -324,7 +324,7 @@ def test_the_calculator_alone():
     )
     assert blocks == {A: short("1-10 21-40"), B: short("41-50 61-80"), C: short("51-60")}
     assert calculator.exclusions(blocks[A]) == short("0 5-24 41-255")
-    assert calculator.report(A, blocks[A]) == {"blocks": 3, "nodes": 3, "findings": []}
+    assert calculator.report(A, blocks[A]) == {"blocks": 3, "capacity": 3, "findings": []}
     for call, problem in [
         (lambda: ga.ExclusionCalculator("10.0.0.0/24"), "block_size: give either it or prefix_size"),
         (

@@ -3,6 +3,7 @@
 import base64
 import copy
 import json
+import pickle
 import types
 from concurrent.futures import ThreadPoolExecutor
 
@@ -201,3 +202,8 @@ def test_eight_threads_share_ports_and_indices(ports):
         numbers, turns, wins = zip(*(one for batch in pool.map(work, range(8)) for one in batch), strict=True)
     assert sorted(numbers) == held(ports) == list(range(42000, 42400))
     assert (sorted(turns), sum(wins)) == (sorted([*range(1, 9)] * 50), 50)
+
+
+@pytest.mark.parametrize("value", [ga.Owner("ml", "a", "6f1c"), ga.Quantity("1.5Gi")], ids=repr)
+def test_a_pickle_names_no_private_module(value):
+    assert (pickle.loads(pickle.dumps(value)), b"_core" in pickle.dumps(value)) == (value, False)

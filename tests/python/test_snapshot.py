@@ -40,6 +40,24 @@ def test_an_unreachable_cluster_has_nothing_listed_until_it_is_synced():
     assert snapshot.listed("ConfigMap", cluster="d/a")
 
 
+def test_listing_one_kind_of_an_unreachable_cluster_revives_no_other():
+    snapshot = ga.Snapshot()
+    snapshot.sync([thing("a"), thing("s", "Secret")], cluster="d/a")
+    snapshot.mark_unreachable("d/a")
+    snapshot.sync([thing("c"), thing("b")], ["ConfigMap"], cluster="d/a")
+    assert snapshot.list("ConfigMap", cluster="d/a") == [thing("b"), thing("c")]
+    assert (snapshot.listed("Secret", cluster="d/a"), snapshot.knows("d/a")) == (False, True)
+    snapshot.forget("d/a")
+    assert (snapshot.listed("ConfigMap", cluster="d/a"), snapshot.knows("d/a")) == (False, False)
+
+
+@pytest.mark.parametrize("kind", ["MODIFIED", "DELETED"])
+def test_an_event_older_than_the_object_known_is_dropped(kind):
+    snapshot = ga.Snapshot([thing("a", resourceVersion="10")])
+    snapshot.apply({"type": kind, "object": thing("a", resourceVersion="9")})
+    assert snapshot.list("ConfigMap") == [thing("a", resourceVersion="10")]
+
+
 def test_a_late_deletion_spares_a_namesake():
     snapshot = ga.Snapshot([])
     snapshot.apply({"type": None, "object": thing("a", uid="new", labels={"k": "v"})})
@@ -74,7 +92,7 @@ def test_a_nameless_object_is_a_finding():
 @pytest.mark.apiserver
 @pytest.mark.parametrize("real", [False, True])
 def test_the_model_store_acts_like_the_api_server(apiserver, real):
-    store = ApiStore(apiserver, [thing("")]) if real else MemoryStore()
+    store = ApiStore(apiserver, [{"api_version": "v1", "kind": "ConfigMap"}]) if real else MemoryStore()
     namespace = apiserver.new_namespace()
     where = ("v1", "ConfigMap", namespace, "model")
     body = thing("model", namespace=namespace)

@@ -27,7 +27,7 @@ from tf_objects import (
 
 CLUSTER, NODE, GPU_NODE, POOL = tf.cluster_planner(), tf.node_planner(), tf.gpu_node_planner(), tf.pool_planner()
 COMPACTION = tf.compaction_planner()
-BUYER = POOL.with_options({"provisioning": True, "instanceTypes": CATALOGUE})
+BUYER = POOL.with_options({"provisioning": True, "instance_types": CATALOGUE})
 
 
 def plan(planner, subject, *others, now=NOW):
@@ -68,7 +68,7 @@ def test_a_cluster_starts_pending_retries_and_sums_its_pools():
     assert conditions(status_of(plan(CLUSTER, cluster(phase=None)))) == {"Ready": "False/NewCreation"}
     world = World(MemoryStore([cluster("a", status={"retryCount": 20}), owned("c-a")]))
     waiting = world.settle([CLUSTER])["TensorFusionCluster"]["c"]
-    assert (waiting.actions[0]["countsRetry"], status_of(waiting)["retryCount"], waiting.requeue_after) == (
+    assert (waiting.actions[0]["counts_retry"], status_of(waiting)["retryCount"], waiting.requeue_after) == (
         True,
         22,
         60,
@@ -83,7 +83,7 @@ def test_a_changed_cloud_vendor_is_tested_by_the_host():
     subject = cluster(vendor={"name": "x", "type": "aws"})
     work = plan(CLUSTER, subject).actions[-1]
     assert work["work"] == "test-cloud-connection"
-    assert status_of(plan(CLUSTER, merged(subject, work["body"]["onSuccess"])))["phase"] == "Running"
+    assert status_of(plan(CLUSTER, merged(subject, work["body"]["on_success"])))["phase"] == "Running"
 
 
 def test_a_node_joins_the_pool_that_selects_it():
@@ -155,7 +155,7 @@ def test_a_gpu_node_sums_its_gpus():
         1,
     )
     assert (
-        rolled_up(options={"progressiveMigration": True}).actions[-1]["body"]["spec"]["taints"][0]["effect"]
+        rolled_up(options={"progressive_migration": True}).actions[-1]["body"]["spec"]["taints"][0]["effect"]
         == "PreferNoSchedule"
     )
 

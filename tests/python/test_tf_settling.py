@@ -27,11 +27,11 @@ from tf_objects import (
 
 def planners(ns, pinned):
     options = {
-        "GPUNode": {"hypervisorNamespace": ns, "progressiveMigration": True},
-        "GPUPool": {"provisioning": True, "instanceTypes": CATALOGUE},
-        "GPU": {"pinWorkers": pinned},
-        "TensorFusionConnection": {"pinWorkers": pinned},
-        "TensorFusionWorkload": {"pinWorkers": pinned, "gpuInfos": [{"fullModelName": "A100", "fp16TFlops": 312}]},
+        "GPUNode": {"hypervisor_namespace": ns, "progressive_migration": True},
+        "GPUPool": {"provisioning": True, "instance_types": CATALOGUE},
+        "GPU": {"pin_workers": pinned},
+        "TensorFusionConnection": {"pin_workers": pinned},
+        "TensorFusionWorkload": {"pin_workers": pinned, "gpu_infos": [{"fullModelName": "A100", "fp16TFlops": 312}]},
     }
     return [planner.with_options(options.get(planner.name, {})) for planner in tf.planners()]
 

@@ -11,9 +11,9 @@ from planning import NOW, merged, steps
 from tf_objects import KEYS, READY, amounts, client, connection, gpu, make, pool, pool_spec, worker, workload
 from tf_pods import codes, reason_of
 
-WORKLOAD = tf.workload_planner().with_options({"templateHash": "h"})
+WORKLOAD = tf.workload_planner().with_options({"template_hash": "h"})
 CONNECTION, POD = tf.connection_planner(), tf.pod_planner()
-PINNING = {"pinWorkers": True, "gpuInfos": [{"fullModelName": "A100", "fp16TFlops": 312}]}
+PINNING = {"pin_workers": True, "gpu_infos": [{"fullModelName": "A100", "fp16TFlops": 312}]}
 
 
 def plan(planner, subject, *others):
@@ -139,7 +139,7 @@ def test_pinned_workers_get_gpus_and_a_node_port():
     assert (bodies(made, "event")[0]["reason"], made.requeue_after) == ("ScheduleGPUFailed", 3)
     assert bodies(made, "patch-status")[1]["status"]["available"] == amounts("20/29Gi")
     made = plan(
-        planner.with_options({"legacyStatus": True}), workload(), serving("old"), serving("young", created="30")
+        planner.with_options({"legacy_status": True}), workload(), serving("old"), serving("young", created="30")
     )
     status = bodies(made, "patch-status")[0]["status"]
     assert (removed(made), status["replicas"], status["workerStatuses"][0]["workerIp"]) == (["old"], 2, "10.0.0.7")
@@ -193,12 +193,17 @@ def test_a_client_gets_its_connection_and_owns_its_workload():
     assert (plan(POD, pending).actions, "is no TensorFusionWorkload" in plan(POD, pending).error) == ([], True)
 
 
+def test_a_connection_is_never_made_in_another_namespace_than_its_owners():
+    made = plan(POD, merged(client("other"), {"metadata": {"namespace": "ml"}}))
+    assert (bodies(made, "create"), '"other" is not the pod\'s namespace' in made.error) == ([], True)
+
+
 def test_the_pod_planner_says_what_the_allocators_do():
     def work(**more):
         return bodies(plan(POD, worker("w", on="n1", gpu_ids="g0", port_number=42000, index=5, **more)), "host")
 
-    assert work(phase="Failed") == [{"gpus": "release", "hostPort": "release", "indexLock": "release"}]
-    assert work() == work(phase="Pending", fields={"deleting": True}) == [{"indexLock": "release"}]
+    assert work(phase="Failed") == [{"gpus": "release", "host_port": "release", "index_lock": "release"}]
+    assert work() == work(phase="Pending", fields={"deleting": True}) == [{"index_lock": "release"}]
     assert work(phase="Pending") == []
 
 
@@ -245,7 +250,7 @@ def test_g9_the_three_strategies(mode, choice, scores):
         make("SchedulingConfigTemplate", "t", spec={"placement": {"mode": mode}}),
     )
     assert [verdict["score"] for verdict in gpus.explain(asking()).values()] == scores
-    assert gpus.reserve(asking()).annotations == {KEYS.gpu_ids: choice}
+    assert gpus.place(asking()).annotations == {KEYS.gpu_ids: choice}
 
 
 @pytest.mark.parametrize(
@@ -267,28 +272,28 @@ def test_g9_the_three_strategies(mode, choice, scores):
     ],
 )
 def test_each_filter_passes_over_a_gpu(first, notes):
-    assert allocator(gpu("a", index=2), gpu("b", index=1)).reserve(asking(**notes)).gpus == ["a"]
-    assert allocator(first, gpu("b", index=1)).reserve(asking(**notes)).gpus == ["b"]
+    assert allocator(gpu("a", index=2), gpu("b", index=1)).place(asking(**notes)).gpus == ["a"]
+    assert allocator(first, gpu("b", index=1)).place(asking(**notes)).gpus == ["b"]
 
 
 def test_whole_gpus_one_node_dynamic_modes_and_the_worker_cap():
     gpus = allocator(gpu("a", isolationPolicy="Dynamic"), gpu("b", "n2"), gpu("c", "n2"), max_workers_per_node=2)
-    assert reason_of(gpus.reserve, asking(gpu_count=3)) == "no-fit"
-    assert gpus.reserve(asking("1", isolation="shared", gpu_count=2)).gpus == ["b", "c"]
-    assert gpus.reserve(asking("2", isolation="hard")).gpus == ["a"]
-    assert reason_of(gpus.reserve, asking(request="0/0")) == "no-fit"
-    assert gpus.reserve(asking("3", isolation="hard")).gpus == ["a"]
+    assert reason_of(gpus.place, asking(gpu_count=3)) == "no-fit"
+    assert gpus.place(asking("1", isolation="shared", gpu_count=2)).gpus == ["b", "c"]
+    assert gpus.place(asking("2", isolation="hard")).gpus == ["a"]
+    assert reason_of(gpus.place, asking(request="0/0")) == "no-fit"
+    assert gpus.place(asking("3", isolation="hard")).gpus == ["a"]
     with pytest.raises(ga.Refused, match="0/2 nodes fit"):
-        gpus.reserve(asking(isolation="hard"))
+        gpus.place(asking(isolation="hard"))
 
 
 def test_g20_the_life_of_an_allocation():
     gpus, pod = allocator(gpu("a", size="65/40Gi")), asking(request="40/10Gi")
-    assert gpus.reserve(pod, now=0).gpus == gpus.reserve(pod, now=100).gpus == ["a"]
-    assert (gpus.expire(1899), reason_of(gpus.reserve, asking("b", "40/1"))) == ([], "no-fit")
+    assert gpus.place(pod, now=0).gpus == gpus.place(pod, now=100).gpus == ["a"]
+    assert (gpus.expire(1899), reason_of(gpus.place, asking("b", "40/1"))) == ([], "no-fit")
     gpus.expire(1900)
     assert not gpus.cancel(pod)
-    stored = merged(pod, {"metadata": {"annotations": gpus.reserve(pod).annotations}})
+    stored = merged(pod, {"metadata": {"annotations": gpus.place(pod).annotations}})
     (write,) = gpus.apply({"object": stored})
     assert (write["body"]["status"]["available"], write["body"]["status"]["runningApps"][0]["count"]) == (
         amounts("25/30Gi"),
@@ -299,7 +304,7 @@ def test_g20_the_life_of_an_allocation():
     for _ in range(2):
         gpus.apply({"type": "DELETED", "object": stored})
         assert gpus.expire()[0]["body"]["status"] == {"available": amounts("65/40Gi"), "runningApps": []}
-    assert (reason_of(gpus.reserve, pod), reason_of(tf.GpuAllocator().reserve, pod)) == ("not-held", "not-ready")
+    assert (reason_of(gpus.place, pod), reason_of(tf.GpuAllocator().place, pod)) == ("not-held", "not-ready")
 
 
 @pytest.mark.parametrize(("percent", "left"), [(1, "64350m"), (10, "58500m")])
@@ -320,9 +325,9 @@ def test_g7_a_percentage_keeps_its_fraction(percent, left):
 )
 def test_g8_a_malformed_request_is_named_and_frees_nothing(key, value):
     with pytest.raises(ga.Error, match=f'pod ml/new: {getattr(KEYS, key)}: "{value}"'):
-        allocator(gpu("a")).reserve(asking(**{key: value}))
+        allocator(gpu("a")).place(asking(**{key: value}))
     gpus = allocator(gpu("a"), worker("w", gpu_ids="a", **{key: value}))
-    assert (codes(gpus), reason_of(gpus.reserve, asking())) == (["unreadable"], "no-fit")
+    assert (codes(gpus), reason_of(gpus.place, asking())) == (["unreadable"], "no-fit")
 
 
 @pytest.mark.parametrize(
@@ -343,12 +348,12 @@ def test_g8_a_malformed_request_is_named_and_frees_nothing(key, value):
 )
 def test_g10_quota_counts_reservations_and_percentages(spec, notes, bound):
     gpus = allocator(gpu("a"), gpu("b"), make("GPUResourceQuota", "q", ns="ml", spec=spec))
-    gpus.reserve(asking("first"))
+    gpus.place(asking("first"))
     if bound:
         with pytest.raises(ga.Refused, match=bound) as refusal:
-            gpus.reserve(asking(**notes))
+            gpus.place(asking(**notes))
         assert refusal.value.reason == ("out-of-range" if bound.startswith("single") else "exhausted")
-    assert gpus.reserve(asking(ns="other" if bound else "ml", **notes)).node == "n1"
+    assert gpus.place(asking(ns="other" if bound else "ml", **notes)).node == "n1"
 
 
 def test_g18_g19_who_holds_gpus_after_a_rebuild():
@@ -356,12 +361,43 @@ def test_g18_g19_who_holds_gpus_after_a_rebuild():
         gpus = allocator(gpu("a"), worker("w", "100/1", on="n1", gpu_ids="a", **more))
         for event in events:
             gpus.apply(event)
-        return reason_of(gpus.reserve, asking()) is None
+        return reason_of(gpus.place, asking()) is None
 
     assert has_room(phase="Succeeded")
     assert not has_room(fields={"deleting": True, "metadata": {"finalizers": None}})
     assert not has_room({"type": "DELETED", "object": worker("w", fields={"metadata": {"uid": "older"}})})
     assert has_room({"type": "DELETED", "object": worker("w")})
+
+
+def versioned(one, version):
+    return merged(one, {"metadata": {"resourceVersion": str(version)}})
+
+
+@pytest.mark.parametrize(
+    ("listed_at", "version", "usable"), [(5, 1, ["c"]), (20, 1, ["a", "b"]), (5, 3, ["a", "b", "c"])]
+)
+def test_a_listing_keeps_what_was_heard_of_gpus_since_it_began(listed_at, version, usable):
+    gpus = allocator(*(versioned(gpu(name, name), 1) for name in "ab"))
+    for kind, one in (
+        ("MODIFIED", gpu("a", "a", phase="Pending")),
+        ("DELETED", gpu("b", "b")),
+        ("ADDED", gpu("c", "c")),
+    ):
+        gpus.apply({"type": kind, "object": versioned(one, 2)}, now=10)
+    gpus.apply({"type": "ADDED", "object": versioned(gpu("b", "b"), 1)}, now=11)  # Late.
+    assert list(gpus.explain(asking())) == ["a", "c"]
+    gpus.sync([versioned(gpu(name, name), version) for name in "ab"], ["GPU"], listed_at, now=30)
+    assert [node for node, verdict in gpus.explain(asking()).items() if verdict["fits"]] == usable
+
+
+def test_reservations_expire_again_once_an_expired_watch_of_gpus_is_listed():
+    gpus = allocator(gpu("a"))
+    gpus.place(asking(), now=0)
+    gpus.apply({"type": "ERROR", "object": {"kind": "Status", "code": 410}})
+    gpus.sync([gpu("a")], ["GPU"])
+    gpus.apply({"type": "BOOKMARK", "object": {"kind": "Pod"}})
+    gpus.expire(9999)
+    assert not gpus.cancel(asking())
 
 
 def test_the_allocator_never_overcommits_and_stays_equal_to_a_rebuild():
@@ -387,8 +423,8 @@ def test_the_allocator_never_overcommits_and_stays_equal_to_a_rebuild():
             )
             fresh = allocator(*cards.values(), *pods.values(), max_workers_per_node=3)
             assert (gpus.explain(pod), gpus.expire(0), gpus.findings) == (fresh.explain(pod), fresh.expire(0), [])
-            if reason_of(gpus.reserve, pod) is None and (dice.random() < 0.8 or not gpus.cancel(pod)):
-                pods[name] = merged(pod, {"metadata": {"annotations": gpus.reserve(pod).annotations}})
+            if reason_of(gpus.place, pod) is None and (dice.random() < 0.8 or not gpus.cancel(pod)):
+                pods[name] = merged(pod, {"metadata": {"annotations": gpus.place(pod).annotations}})
                 gpus.apply({"object": pods[name]})
                 placed += 1
     assert placed > 30

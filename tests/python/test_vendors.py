@@ -102,7 +102,7 @@ def test_no_model_can_break_out_of_a_record():
     )
 
 
-@pytest.mark.parametrize("vendor", ga.vendors.configured({"iluvatar": {}}), ids=lambda vendor: vendor.word)
+@pytest.mark.parametrize("vendor", ga.vendors.config({"iluvatar": {}}).vendors, ids=lambda vendor: vendor.word)
 def test_no_count_wraps_and_no_amount_is_negative(vendor):
     own = vendor.description
     cluster = cluster_of(config={"iluvatar": {}})
@@ -262,7 +262,7 @@ def test_metax_memory_is_gib_or_bytes_and_never_reads_as_nothing(text, mib):
 
 def test_hamis_own_configuration_is_accepted_and_equals_the_defaults():
     chart = yaml.safe_load(shared("vectors/placement/device-config.yaml").read_text())
-    described = [[vendor.description for vendor in ga.vendors.configured(config)] for config in (chart, None)]
+    described = [[vendor.description for vendor in ga.vendors.config(config).vendors] for config in (chart, None)]
     assert described[0] == described[1]
     for chip in chart["vnpus"]["configs"]:
         for memory in (
@@ -322,3 +322,12 @@ def test_a_vendor_described_as_data_can_take_its_devices_from_capacity():
     placement = cluster.place(admitted(cluster, asking({"acme.example/card": 1, "acme.example/gib": 2})))
     assert placement.annotations["hami.io/Acme-devices-allocated"] == "n1-Acme-1,Acme,2048,0:;"
     assert used(cluster) == {"n1-Acme-0": 0, "n1-Acme-1": 2048}
+
+
+def test_a_configuration_is_read_once_and_given_to_a_cluster():
+    config = ga.vendors.config({"scheduler": {"name": "gpus", "reservationSeconds": 7}})
+    assert (config.scheduler_name, config.reservation, config.node_policy) == ("gpus", 7, "binpack")
+    asking = {"spec": {"containers": [{"resources": {"limits": {"nvidia.com/gpu": 1}}}]}}
+    assert ga.Cluster([], config).admit(asking).pod["spec"]["schedulerName"] == "gpus"
+    chained = ga.vendors.Iluvatar().admit(ga.vendors.Vendor("NVIDIA").admit(asking))
+    assert chained.merge_patch["spec"]["schedulerName"] == "hami-scheduler"

@@ -10,8 +10,8 @@ WORKER_CONFIG = {
     "worker": {"image": "worker:1", "podTemplate": {"template": {"spec": {"containers": [{"name": "w"}]}}}}
 }
 CATALOGUE = [
-    {"type": "small", "gpuCount": 1, "fp16TFlops": 65, "vram": "16Gi", "price": 1.00, "os": "linux"},
-    {"type": "big", "gpuCount": 4, "fp16TFlops": 125, "vram": "24Gi", "price": 3.50, "spotPrice": 1.234567},
+    {"type": "small", "gpu_count": 1, "fp16_tflops": 65, "vram": "16Gi", "price": 1.00, "os": "linux"},
+    {"type": "big", "gpu_count": 4, "fp16_tflops": 125, "vram": "24Gi", "price": 3.50, "spot_price": 1.234567},
 ]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any, Literal, TypeAlias, TypedDict
 
+from ._core import vendors
 from ._core.core import Owner
 
 #: A Kubernetes object or event: any mapping, or a model of the official client.
@@ -14,10 +15,12 @@ Objects: TypeAlias = Any
 Time: TypeAlias = float | datetime
 #: Seconds, or a timedelta.
 Duration: TypeAlias = float | timedelta
-#: A write for the host to make: `verb`, `apiVersion`, `kind`, `namespace`, `name`, `body` and `reason`.
+#: A write for the host to make: `verb`, `api_version`, `kind`, `namespace`, `name`, `body` and `reason`.
 Action: TypeAlias = dict[str, Any]
 #: Changes to HAMi's device configuration: a mapping, or JSON text.
-Config: TypeAlias = Mapping[str, Any] | str
+Changes: TypeAlias = Mapping[str, Any] | str
+#: Those, or a whole configuration.
+Config: TypeAlias = Changes | vendors.Config
 Stage: TypeAlias = Literal["reserved", "confirmed"]
 
 
@@ -53,9 +56,9 @@ class ClusterAllocation(TypedDict):
     ipRanges: list[IpRange]
 
 
-class ClusterReport(TypedDict):
+class BlockReport(TypedDict):
     blocks: int
-    nodes: int
+    capacity: int
     findings: list[Finding]
 
 

@@ -3,6 +3,7 @@
 `Cluster` uses all of them; nothing here is needed for that. A vendor's own keys are in its `description`.
 """
 
+from . import _types
 from ._core.vendors import (
     BIND_PHASE_KEY,
     BIND_TIME_KEY,
@@ -16,12 +17,15 @@ from ._core.vendors import (
     NODE_POLICY_KEY,
     NUMA_BIND_KEY,
     POD_GROUP_KEY,
+    REVOKED_KEY,
     TIME_KEY,
     WEIGHTS_KEY,
+    Config,
     Vendor,
-    configured,
+    config,
+    lock_holder,
+    revoke_lock,
 )
-from ._types import Config
 
 __all__ = [
     "BIND_PHASE_KEY",
@@ -36,16 +40,20 @@ __all__ = [
     "NODE_POLICY_KEY",
     "NUMA_BIND_KEY",
     "POD_GROUP_KEY",
+    "REVOKED_KEY",
     "TIME_KEY",
     "WEIGHTS_KEY",
+    "Config",
     "Iluvatar",
     "Vendor",
-    "configured",
+    "config",
+    "lock_holder",
+    "revoke_lock",
 ]
 
 
 class Iluvatar(Vendor):
     """One Iluvatar chip, by its word. The word `Iluvatar` is the dialect of HAMi 2.4."""
 
-    def __init__(self, word: str = "MR-V100", config: Config | None = None) -> None:
+    def __init__(self, word: str = "MR-V100", config: _types.Changes | None = None) -> None:
         super().__init__(word, config)

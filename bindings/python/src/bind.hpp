@@ -13,6 +13,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <type_traits>
 
 namespace py = pybind11;
 
@@ -40,16 +41,25 @@ class Mutex {
 template <class T>
 using Shared = Locked<T, Mutex>;
 
+/// A Python `int` parameter. One beyond 64 bits is an `Error` rather than a `TypeError`.
+struct Integer {
+  std::int64_t value = 0;
+  operator std::int64_t() const noexcept { return value; }
+};
+
+template <class Parameter>
+using FromPython = std::conditional_t<std::is_same_v<Parameter, std::int64_t>, Integer, Parameter>;
+
 /// Adapts a member function whose parameters and result Python already understands.
 template <class T, class Value, class Base, class... Parameters, bool NoThrow>
 auto locked(Value (Base::*member)(Parameters...) noexcept(NoThrow)) {
-  return [member](Shared<T>& self, Parameters... arguments) {
+  return [member](Shared<T>& self, FromPython<Parameters>... arguments) {
     return self.with([&](T& value) { return (value.*member)(arguments...); });
   };
 }
 template <class T, class Value, class Base, class... Parameters, bool NoThrow>
 auto locked(Value (Base::*member)(Parameters...) const noexcept(NoThrow)) {
-  return [member](const Shared<T>& self, Parameters... arguments) {
+  return [member](const Shared<T>& self, FromPython<Parameters>... arguments) {
     return self.with([&](const T& value) { return (value.*member)(arguments...); });
   };
 }
@@ -60,12 +70,6 @@ auto without_gil(Work work) {
   const py::gil_scoped_release released;
   return work();
 }
-
-/// A Python `int` parameter. One beyond 64 bits is an `Error` rather than a `TypeError`.
-struct Integer {
-  std::int64_t value = 0;
-  operator std::int64_t() const noexcept { return value; }
-};
 
 /// A `now=` parameter, which defaults to the system clock.
 using Now = std::optional<Time>;

@@ -8,7 +8,8 @@
 
 namespace gpualloc::python {
 
-/// HAMi's configuration with `changes`: a mapping, JSON text or None. Only one file compiles all the vendors.
+/// HAMi's configuration with `changes`: a mapping, JSON text, a `Config` or None.
+/// Only one file compiles all the vendors.
 Config make_config(py::handle changes);
 Vendor make_vendor(std::string_view word, py::handle changes);
 

@@ -68,6 +68,8 @@ void bind_owner(py::module_& module) {
 const Area core_area("core", 1, [](py::module_& module) {
   bind_quantity(module);
   bind_owner(module);
+  // A pickle stores the name of the module, which must therefore be the public one.
+  for (const char* name : {"Owner", "Quantity"}) module.attr(name).attr("__module__") = "gpualloc";
   py::class_<RetrySchedule>(module, "RetrySchedule",
                             "Growing waits between lookups, in seconds, for a host that polls.")
       .def_readonly("first", &RetrySchedule::first)

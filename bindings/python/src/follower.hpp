@@ -29,8 +29,33 @@ std::vector<Action> sync(Shared<T>& self, py::handle objects, const Kinds& kinds
   return without_gil([&] { return self.with([&](T& value) { return Access::sync(value, listing, scope); }); });
 }
 
-/// Binds `sync`, `apply`, `expire`, `findings`, `ready`, `leader`, `set_leader` and `admit`.
-/// `admit(T&, pod, options, now)` makes the call, since not every class needs the time.
+/// Binds `expire`, `findings`, `ready`, `leader` and `set_leader`.
+template <class T>
+void bind_follower_state(py::class_<Shared<T>>& type) {
+  using Self = Shared<T>;
+  type.def(
+          "expire", [](Self& self, Now at) { return self->expire(clock(at)); }, "now"_a = py::none())
+      .def(
+          "set_leader", [](Self& self, bool leader) { self->set_leader(leader); }, "leader"_a)
+      .def_property_readonly("leader", [](Self& self) { return self->leader(); })
+      .def_property_readonly("ready", [](Self& self) { return self->ready(); })
+      .def_property_readonly("findings", [](Self& self) { return self->findings(); });
+}
+
+/// Binds `admit`, which takes a pod or an earlier admission. `admit(self, pod, options, now)` makes the call.
+template <class Self, class Admit>
+void bind_admit(py::class_<Self>& type, Admit admit) {
+  type.def(
+      "admit",
+      [admit](Self& self, py::handle pod, bool dry_run, std::string operation, Now at) {
+        Admission before = py::isinstance<Admission>(pod) ? pod.cast<Admission>() : Admission::unchanged(to_json(pod));
+        if (!before.allowed) return before;
+        return before.then(admit(self, before.pod, AdmissionOptions{dry_run, std::move(operation)}, clock(at)));
+      },
+      "pod"_a, "dry_run"_a = false, "operation"_a = "CREATE", py::kw_only(), "now"_a = py::none());
+}
+
+/// Binds `sync`, `apply` and all of the above. `admit` is given the object under its lock.
 template <class T, class Admit>
 void bind_follower(py::class_<Shared<T>>& type, Admit admit) {
   using Self = Shared<T>;
@@ -42,23 +67,21 @@ void bind_follower(py::class_<Shared<T>>& type, Admit admit) {
             const Json read = to_event(event);
             return self->apply(read, clock(at));
           },
-          "event"_a, py::kw_only(), now)
-      .def(
-          "expire", [](Self& self, Now at) { return self->expire(clock(at)); }, now)
-      .def("set_leader", locked<T>(&T::set_leader), "leader"_a)
-      .def_property_readonly("leader", locked<T>(&T::leader))
-      .def_property_readonly("ready", locked<T>(&T::ready))
-      .def_property_readonly("findings", locked<T>(&T::findings))
-      .def(
-          "admit",
-          [admit](Self& self, py::handle pod, bool dry_run, std::string operation, Now at) {
-            Admission before =
-                py::isinstance<Admission>(pod) ? pod.cast<Admission>() : Admission::unchanged(to_json(pod));
-            if (!before.allowed) return before;
-            const AdmissionOptions options{dry_run, std::move(operation)};
-            return before.then(self.with([&](T& value) { return admit(value, before.pod, options, clock(at)); }));
-          },
-          "pod"_a, "dry_run"_a = false, "operation"_a = "CREATE", py::kw_only(), now);
+          "event"_a, py::kw_only(), now);
+  bind_follower_state(type);
+  bind_admit(type, [admit](Self& self, const Json& pod, const AdmissionOptions& options, Time at) {
+    return self.with([&](T& value) { return admit(value, pod, options, at); });
+  });
 }
 
 }  // namespace gpualloc::python
+
+/// A pod as a parameter. It is read before the call, and so before any lock is taken.
+template <>
+struct pybind11::detail::type_caster<gpualloc::kube::Pod> {
+  PYBIND11_TYPE_CASTER(gpualloc::kube::Pod, const_name("object"));
+  bool load(handle source, bool /*convert*/) {
+    value = gpualloc::python::to_pod(source);
+    return true;
+  }
+};

@@ -12,7 +12,9 @@ Json config_json(py::handle changes) {
 
 }  // namespace
 
-Config make_config(py::handle changes) { return hami::config(config_json(changes)); }
+Config make_config(py::handle changes) {
+  return py::isinstance<Config>(changes) ? changes.cast<Config>() : hami::config(config_json(changes));
+}
 Vendor make_vendor(std::string_view word, py::handle changes) { return hami::vendor(word, config_json(changes)); }
 
 }  // namespace gpualloc::python

@@ -10,13 +10,14 @@ using Ring = RingIndexAllocator<>;
 using Locks = Shared<IndexLocks>;
 
 void bind_locks(py::module_& module) {
-  py::class_<IndexLocks::Turn>(module, "Turn", "The outcome of asking for a lock. True if the owner holds it.")
+  py::class_<Locks> type(module, "IndexLocks",
+                         "One owner at a time for each index on a node; the others wait in order.");
+  py::class_<IndexLocks::Turn>(type, "Turn", "The outcome of asking for a lock. True if the owner holds it.")
       .def_readonly("held", &IndexLocks::Turn::held)
       .def_readonly("handovers", &IndexLocks::Turn::handovers)
       .def("__bool__", [](const IndexLocks::Turn& self) { return self.held; });
 
-  py::class_<Locks>(module, "IndexLocks", "One owner at a time for each index on a node; the others wait in order.")
-      .def(py::init([](Integer size) { return std::make_unique<Locks>(size.value); }), "size"_a = 128)
+  type.def(py::init([](Integer size) { return std::make_unique<Locks>(size.value); }), "size"_a = 128)
       .def(
           "occupy",
           [](Locks& self, const Owner& owner, std::string_view node, Integer index, std::optional<Time> deadline) {

@@ -134,8 +134,8 @@ const Area ip_area("ip", 2, [](py::module_& module) {
       .def(
           "report",
           [](const Calculator& self, const std::string& cluster, const py::object& blocks) {
-            const ClusterReport report = self.report(cluster, RangeCodec().read(blocks, {{}, "blocks"}));
-            return py::dict("blocks"_a = report.blocks, "nodes"_a = report.nodes, "findings"_a = report.findings);
+            const BlockReport report = self.report(cluster, RangeCodec().read(blocks, {{}, "blocks"}));
+            return py::dict("blocks"_a = report.blocks, "capacity"_a = report.capacity, "findings"_a = report.findings);
           },
           "cluster"_a, "blocks"_a, "How many blocks count, how many nodes they serve, and what is wrong with them.");
 });

@@ -67,6 +67,7 @@ bool load(py::handle source, Integer& out) {
   if (PyIndex_Check(source.ptr()) == 0) return false;
   int overflow = 0;
   out.value = PyLong_AsLongLongAndOverflow(source.ptr(), &overflow);
+  if (PyErr_Occurred() != nullptr) throw py::error_already_set();
   if (overflow != 0) throw Error({}, detail::printable(std::string(py::repr(source))) + " is out of the 64-bit range");
   return true;
 }

@@ -22,6 +22,8 @@ void bind_snapshot(py::module_& module) {
           "objects"_a, kinds, py::kw_only(), cluster)
       .def("apply", locked<Snapshot>(&Snapshot::apply), "event"_a, py::kw_only(), cluster)
       .def("mark_unreachable", locked<Snapshot>(&Snapshot::mark_unreachable), "cluster"_a, "why"_a = "unreachable")
+      .def("forget", locked<Snapshot>(&Snapshot::forget), "cluster"_a)
+      .def("knows", locked<Snapshot>(&Snapshot::knows), "cluster"_a)
       .def("listed", locked<Snapshot>(&Snapshot::listed), "kind"_a, py::kw_only(), cluster)
       .def(
           "find",
@@ -32,6 +34,16 @@ void bind_snapshot(py::module_& module) {
             });
           },
           "kind"_a, "name"_a, py::kw_only(), cluster)
+      .def(
+          "list",
+          [](const SharedSnapshot& self, std::string_view kind, std::string_view where) {
+            return self.with([&](const Snapshot& all) {
+              Json::array_t objects;
+              for (const Json* object : all.list(kind, where)) objects.push_back(*object);
+              return objects;
+            });
+          },
+          "kind"_a, py::kw_only(), cluster)
       .def_property_readonly("findings", locked<Snapshot>(&Snapshot::findings));
 }
 
@@ -45,7 +57,7 @@ void bind_planner(py::module_& module) {
           [](const Planner& self) {
             py::list all;
             for (const Watch& one : self.watches()) {
-              all.append(py::dict("apiVersion"_a = one.api_version, "kind"_a = one.kind, "remote"_a = one.remote));
+              all.append(py::dict("api_version"_a = one.api_version, "kind"_a = one.kind, "remote"_a = one.remote));
             }
             return all;
           })

@@ -12,11 +12,11 @@ py::dict plan_dump(const py::object& observed, const std::vector<Planner>& plann
   for (const auto& [planner, kind, name, plan] : report.objects) {
     objects.append(py::dict("planner"_a = planner, "kind"_a = kind, "namespace"_a = to_str(name.ns),
                             "name"_a = to_str(name.name), "actions"_a = plan.actions,
-                            "requeueAfter"_a = plan.requeue_after, "error"_a = plan.error, "findings"_a = plan.findings,
-                            "settled"_a = plan.settled()));
+                            "requeue_after"_a = plan.requeue_after, "error"_a = plan.error,
+                            "findings"_a = plan.findings, "settled"_a = plan.settled()));
   }
-  return py::dict("objects"_a = objects, "missingKinds"_a = report.missing_kinds,
-                  "missingClusters"_a = report.missing_clusters);
+  return py::dict("objects"_a = objects, "missing_kinds"_a = report.missing_kinds,
+                  "missing_clusters"_a = report.missing_clusters);
 }
 
 const Area plans_area("plans", 6, [](py::module_& module) {

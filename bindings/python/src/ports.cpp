@@ -31,11 +31,14 @@ void bind_bitmap(py::module_& module) {
       .def_property_readonly("range", locked<Bitmap>(&Bitmap::range));
 }
 
-std::unique_ptr<Ports> make_allocator(std::string_view node_range, std::string_view cluster_range,
-                                      const py::iterable& excluded) {
+using RangeText = std::optional<std::string_view>;
+
+std::unique_ptr<Ports> make_allocator(RangeText node_range, RangeText cluster_range, const py::iterable& excluded) {
+  const auto range = [](RangeText text, std::string_view option) {
+    return text ? std::optional(PortRange::parse(*text, {"port allocator", option})) : std::nullopt;
+  };
   const std::vector<Port> ports = to_ports(excluded, {"port allocator", "excluded"});
-  return std::make_unique<Ports>(PortRange::parse(node_range, {"port allocator", "node_range"}),
-                                 PortRange::parse(cluster_range, {"port allocator", "cluster_range"}), ports);
+  return std::make_unique<Ports>(range(node_range, "node_range"), range(cluster_range, "cluster_range"), ports);
 }
 
 void bind_allocator(py::module_& module) {

@@ -83,6 +83,7 @@ void bind_tf_keys(py::module_& module) {
 void bind_host_ports(py::module_& module) {
   using Self = Shared<tf::HostPorts>;
   using Level = PortAllocator::Node;
+  using Range = std::optional<std::string>;
   const tf::HostPortOptions defaults;
   const auto node = "node"_a = py::none();
   const auto now = "now"_a = py::none();
@@ -90,8 +91,8 @@ void bind_host_ports(py::module_& module) {
   bind_follower(type, [](tf::HostPorts& self, const Json& pod, const AdmissionOptions& options, Time at) {
     return self.admit(pod, at, options);
   });
-  type.def(py::init([](std::string node_range, std::string cluster_range, const py::iterable& excluded,
-                       std::string domain, Duration reservation) {
+  type.def(py::init([](Range node_range, Range cluster_range, const py::iterable& excluded, std::string domain,
+                       Duration reservation) {
              return std::make_unique<Self>(tf::HostPortOptions{std::move(node_range), std::move(cluster_range),
                                                                to_ports(excluded, {"host ports", "excluded"}),
                                                                std::move(domain), reservation});
@@ -100,10 +101,7 @@ void bind_host_ports(py::module_& module) {
            "excluded"_a = py::tuple(), "domain"_a = defaults.domain, "reservation"_a = defaults.reservation)
       .def(
           "assign",
-          [](Self& self, py::handle pod, Level level, Now at) {
-            const kube::Pod read = to_pod(pod);
-            return self->assign(read, clock(at), level);
-          },
+          [](Self& self, const kube::Pod& pod, Level level, Now at) { return self->assign(pod, clock(at), level); },
           "pod"_a, node, py::kw_only(), now)
       .def(
           "assign_forwarded",
@@ -113,20 +111,13 @@ void bind_host_ports(py::module_& module) {
           "admit_forwarded",
           [](Self& self, const Json& pod, Integer port) { return self->admit_forwarded(pod, to_port(port)); }, "pod"_a,
           "port"_a)
-      .def(
-          "cancel",
-          [](Self& self, py::handle pod) {
-            const kube::Pod read = to_pod(pod);
-            return self->cancel(read);
-          },
-          "pod"_a)
+      .def("cancel", locked<tf::HostPorts>(&tf::HostPorts::cancel), "pod"_a)
       .def(
           "release",
-          [](Self& self, py::handle pod, std::optional<Integer> port, Level level) -> Result<bool> {
-            const kube::Pod read = to_pod(pod);
-            if (port) return self->release(read, to_port(*port), level);
-            if (level) throw Error({read.label(), "port"}, "is missing, and a node is given");
-            return self->release(read);
+          [](Self& self, const kube::Pod& pod, std::optional<Integer> port, Level level) -> Result<bool> {
+            if (port) return self->release(pod, to_port(*port), level);
+            if (level) throw Error({pod.label(), "port"}, "is missing, and a node is given");
+            return self->release(pod);
           },
           "pod"_a, "port"_a = py::none(), node)
       .def("drop_node", locked<tf::HostPorts>(&tf::HostPorts::drop_node), "node"_a)
@@ -153,18 +144,11 @@ void bind_tf_indices(py::module_& module) {
       .def("admit_forwarded", locked<tf::Indices>(&tf::Indices::admit_forwarded), "pod"_a, "index"_a)
       .def(
           "occupy",
-          [](Self& self, py::handle pod, std::optional<std::string_view> node, Now at) {
-            const kube::Pod read = to_pod(pod);
-            return self->occupy(read, clock(at), node);
+          [](Self& self, const kube::Pod& pod, std::optional<std::string_view> node, Now at) {
+            return self->occupy(pod, clock(at), node);
           },
           "pod"_a, "node"_a = py::none(), py::kw_only(), "now"_a = py::none())
-      .def(
-          "release",
-          [](Self& self, py::handle pod) {
-            const kube::Pod read = to_pod(pod);
-            return self->release(read);
-          },
-          "pod"_a)
+      .def("release", locked<tf::Indices>(&tf::Indices::release), "pod"_a)
       .def(
           "holders",
           [](Self& self, std::string_view node, Integer index) { return self->locks().holders(node, index); }, "node"_a,
@@ -186,9 +170,7 @@ void bind_claims(py::module_& module) {
         return TextMap{{claim.resource, std::to_string(claim.amount)}};
       },
       "index"_a, keys, "The container limit that spells an index.");
-  module.def(
-      "decode_claim", [](py::handle pod, const tf::Keys& names) { return tf::decode_claim(to_pod(pod), names); },
-      "pod"_a, keys, "The index that a pod claims, or None.");
+  module.def("decode_claim", &tf::decode_claim, "pod"_a, keys, "The index that a pod claims, or None.");
   module.def("index_capacity", &tf::index_capacity, keys, "What a node's device plugin advertises.");
   module.def(
       "offers_indices",

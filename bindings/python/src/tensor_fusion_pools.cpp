@@ -19,8 +19,10 @@ void bind_gpu_allocator(py::module_& module) {
       .def_readonly("node", &GpuPlacement::node)
       .def_readonly("gpus", &GpuPlacement::gpus)
       .def_readonly("annotations", &GpuPlacement::annotations);
-  py::class_<Self>(module, "GpuAllocator", "TensorFusion's GPU allocator, kept in step with the pods and the GPUs.")
-      .def(py::init([](std::string domain, Integer cap, Duration reservation) {
+  py::class_<Self> type(module, "GpuAllocator",
+                        "TensorFusion's GPU allocator, kept in step with the pods and the GPUs.");
+  bind_follower_state(type);
+  type.def(py::init([](std::string domain, Integer cap, Duration reservation) {
              return std::make_unique<Self>(tensor_fusion::GpuAllocatorOptions{std::move(domain), cap, reservation});
            }),
            py::kw_only(), "domain"_a = defaults.domain, "max_workers_per_node"_a = defaults.max_workers_per_node,
@@ -35,32 +37,17 @@ void bind_gpu_allocator(py::module_& module) {
           "apply", [](Self& self, const Json& event, Now at) { return self->apply(event, clock(at)); }, "event"_a,
           py::kw_only(), now)
       .def(
-          "expire", [](Self& self, Now at) { return self->expire(clock(at)); }, now)
-      .def(
-          "set_leader", [](Self& self, bool leader) { self->set_leader(leader); }, "leader"_a)
-      .def_property_readonly("leader", [](Self& self) { return self->leader(); })
-      .def_property_readonly("ready", [](Self& self) { return self->ready(); })
-      .def_property_readonly("findings", [](Self& self) { return self->findings(); })
-      .def(
-          "reserve",
-          [](Self& self, py::handle pod, const Names& names, Now at) {
-            const kube::Pod read = to_pod(pod);
-            return self->reserve(read, clock(at), names ? Candidates(*names) : Candidates());
+          "place",
+          [](Self& self, const kube::Pod& pod, const Names& names, Now at) {
+            return self->place(pod, clock(at), names ? Candidates(*names) : Candidates());
           },
           "pod"_a, nodes, py::kw_only(), now)
-      .def(
-          "cancel",
-          [](Self& self, py::handle pod) {
-            const kube::Pod read = to_pod(pod);
-            return self->cancel(read);
-          },
-          "pod"_a)
+      .def("cancel", locked<GpuAllocator>(&GpuAllocator::cancel), "pod"_a)
       .def(
           "explain",
-          [](Self& self, py::handle pod, const Names& names) {
-            const kube::Pod read = to_pod(pod);
+          [](Self& self, const kube::Pod& pod, const Names& names) {
             const Explanation all =
-                without_gil([&] { return self->explain(read, names ? Candidates(*names) : Candidates()).value(); });
+                without_gil([&] { return self->explain(pod, names ? Candidates(*names) : Candidates()).value(); });
             py::dict verdicts;
             for (std::size_t at = 0; at < all.size(); ++at) {
               const Verdict one = all.verdict(at);

@@ -1,3 +1,5 @@
+#include <gpualloc/vendors/stray_lock.hpp>
+
 #include "cluster.hpp"
 
 namespace gpualloc::python {
@@ -24,11 +26,11 @@ py::list vendor_inventory(const Vendor& self, py::handle node) {
   return all;
 }
 
-py::object vendor_request(const Vendor& self, py::handle object, std::size_t container) {
-  const kube::Pod pod = to_pod(object);
-  if (container >= pod.containers.size())
-    throw Error({pod.label(), "container"}, detail::concat(container, " is not one of its ", pod.containers.size()));
-  const auto ask = self.ask(pod, container);
+py::object vendor_ask(const Vendor& self, const kube::Pod& pod, Integer container) {
+  if (container < 0 || container >= std::ssize(pod.containers))
+    throw Error({pod.label(), "container"},
+                detail::concat(container.value, " is not one of its ", pod.containers.size()));
+  const auto ask = self.ask(pod, static_cast<std::size_t>(container.value));
   if (!ask) return py::none();
   const Request& asked = ask->request;
   return py::dict("word"_a = ask->policy.word(), "count"_a = asked.count, "memory"_a = asked.memory,
@@ -48,35 +50,28 @@ Cluster cluster_of_one(const Vendor& vendor, py::handle node, py::handle pods, T
 void bind_vendor(py::module_& module) {
   const auto now = "now"_a = py::none();
   const auto pods = "pods"_a = py::tuple();
-  py::class_<Vendor>(module, "Vendor", "One vendor's policy and dialect, on its own.")
-      .def(py::init(&make_vendor), "word"_a, "config"_a = py::none())
+  py::class_<Vendor> type(module, "Vendor", "One vendor's policy and dialect, on its own.");
+  bind_admit(type, [](const Vendor& self, const Json& pod, const AdmissionOptions& options, Time /*now*/) {
+    return Cluster({.vendors = {self}}).admit(pod, options);
+  });
+  type.def(py::init(&make_vendor), "word"_a, "config"_a = py::none())
       .def_property_readonly("word", &Vendor::word)
       .def_property_readonly("resources", &Vendor::resources)
       .def_property_readonly("description", [](const Vendor& self) { return describe_vendor(self.description()); })
       .def("inventory", &vendor_inventory, "node"_a)
-      .def("request", &vendor_request, "pod"_a, "container"_a = 0)
-      .def(
-          "admits_id",
-          [](const Vendor& self, py::handle pod, std::string_view id) { return self.admits_id(to_pod(pod), id); },
-          "pod"_a, "id"_a)
-      .def(
-          "grants", [](const Vendor& self, py::handle pod) { return self.grants(to_pod(pod)); }, "pod"_a)
-      .def(
-          "admit",
-          [](const Vendor& self, const Json& pod, bool dry_run, std::string operation, const Now&) {
-            return Cluster({.vendors = {self}}).admit(pod, {dry_run, std::move(operation)});
-          },
-          "pod"_a, "dry_run"_a = false, "operation"_a = "CREATE", py::kw_only(), now)
+      .def("ask", &vendor_ask, "pod"_a, "container"_a = 0)
+      .def("admits_id", &Vendor::admits_id, "pod"_a, "id"_a)
+      .def("grants", &Vendor::grants, "pod"_a)
       .def(
           "fit",
-          [](const Vendor& self, py::handle pod, py::handle node, py::handle others, Now at) {
-            return cluster_of_one(self, node, others, clock(at)).explain(to_pod(pod)).node(0);
+          [](const Vendor& self, const kube::Pod& pod, py::handle node, py::handle others, Now at) {
+            return cluster_of_one(self, node, others, clock(at)).explain(pod).node(0);
           },
           "pod"_a, "node"_a, pods, py::kw_only(), now)
       .def(
-          "annotations",
-          [](const Vendor& self, py::handle pod, py::handle node, py::handle others, Now at) {
-            return cluster_of_one(self, node, others, clock(at)).place(to_pod(pod), clock(at))->annotations;
+          "annotate",
+          [](const Vendor& self, const kube::Pod& pod, py::handle node, py::handle others, Now at) {
+            return cluster_of_one(self, node, others, clock(at)).place(pod, clock(at))->annotations;
           },
           "pod"_a, "node"_a, pods, py::kw_only(), now)
       .def(
@@ -89,15 +84,15 @@ void bind_vendor(py::module_& module) {
           "node"_a)
       .def(
           "lock",
-          [](const Vendor& self, py::handle node, py::handle pod, const py::object& exists, Now at) {
-            return self.lock(to_node(node), to_pod(pod).owner(), clock(at),
+          [](const Vendor& self, py::handle node, const kube::Pod& pod, const py::object& exists, Now at) {
+            return self.lock(to_node(node), pod.owner(), clock(at),
                              [&](const Owner& holder) { return exists.is_none() || py::bool_(exists(holder)); });
           },
           "node"_a, "pod"_a, "exists"_a = py::none(), py::kw_only(), now)
       .def(
           "unlock",
-          [](const Vendor& self, py::handle node, py::handle pod) {
-            return self.unlock(to_node(node), to_pod(pod).owner());
+          [](const Vendor& self, py::handle node, const kube::Pod& pod) {
+            return self.unlock(to_node(node), pod.owner());
           },
           "node"_a, "pod"_a)
       .def(
@@ -105,12 +100,35 @@ void bind_vendor(py::module_& module) {
       .def("__repr__", [](const Vendor& self) { return "<Vendor " + detail::printable(self.word()) + '>'; });
 }
 
+void bind_config(py::module_& module) {
+  py::class_<Config>(module, "Config", "The vendors that a Cluster knows, and the scheduler's own settings.")
+      .def_property_readonly("vendors", [](const Config& self) { return self.vendors; })
+      .def_readonly("scheduler_name", &Config::scheduler_name)
+      .def_readonly("claim_default_scheduler", &Config::claim_default_scheduler)
+      .def_readonly("node_policy", &Config::node_policy)
+      .def_readonly("device_policy", &Config::device_policy)
+      .def_readonly("reservation", &Config::reservation)
+      .def_readonly("lock_expiry", &Config::lock_expiry);
+  module.def("config", &make_config, "changes"_a = py::none(), "HAMi's device configuration, with these changes.");
+}
+
+void bind_stray_locks(py::module_& module) {
+  module.def(
+      "lock_holder", [](py::handle node) { return hami::lock_holder(to_node(node)); }, "node"_a,
+      "The pod that the node's lock names, or None.");
+  module.def(
+      "revoke_lock",
+      [](py::handle node, const std::optional<kube::Pod>& holder) {
+        return hami::revoke_lock(to_node(node), holder ? &*holder : nullptr);
+      },
+      "node"_a, "holder"_a, "The writes that take back a lock whose holder, a pod or None, is not bound to the node.");
+}
+
 // Its answers are those of a Cluster, so it is bound after it.
 const Area vendors_area("vendors", 5, [](py::module_& module) {
   bind_vendor(module);
-  module.def(
-      "configured", [](py::handle config) { return make_config(config).vendors; }, "config"_a = py::none(),
-      "The vendors of a configuration.");
+  bind_config(module);
+  bind_stray_locks(module);
   const std::initializer_list<std::pair<const char*, std::string_view>> keys{
       {"NODE_POLICY_KEY", hami::node_policy_key},
       {"DEVICE_POLICY_KEY", hami::device_policy_key},
@@ -121,6 +139,7 @@ const Area vendors_area("vendors", 5, [](py::module_& module) {
       {"TIME_KEY", hami::time_key},
       {"BIND_PHASE_KEY", hami::bind_phase_key},
       {"BIND_TIME_KEY", hami::bind_time_key},
+      {"REVOKED_KEY", hami::revoked_key},
       {"LOCK_KEY", hami::lock_key},
       {"MODE_KEY", hami::mode_key},
       {"MIG_ALLOCATIONS_KEY", hami::mig_allocations_key},

@@ -63,7 +63,7 @@ class IpamPlan {
   /// How many of the cluster's blocks count towards its quota. This and `capacity` stop at 2^63 - 1.
   [[nodiscard]] std::int64_t blocks(std::string_view cluster) const { return member(cluster).blocks; }
   /// How many nodes without a static prefix the cluster can serve.
-  [[nodiscard]] std::int64_t capacity(std::string_view cluster) const { return member(cluster).nodes; }
+  [[nodiscard]] std::int64_t capacity(std::string_view cluster) const { return member(cluster).capacity; }
 
  private:
   friend Result<IpamPlan> plan_ipam(const Json&, const std::vector<std::string>&, const IpamOptions&);
@@ -73,7 +73,7 @@ class IpamPlan {
   struct Member {
     std::vector<IpRange<>> ranges{};
     std::int64_t blocks = 0;
-    std::int64_t nodes = 0;
+    std::int64_t capacity = 0;
     bool left_alone = false;
   };
 
@@ -127,14 +127,15 @@ class IpamPlan {
   }
 
   void add(const ClusterBlocks<>& cluster, std::span<const IpRange<>> ranges) {
-    const ClusterReport report = spec_.calculator().report(cluster.name, ranges);
+    const BlockReport report = spec_.calculator().report(cluster.name, ranges);
     bool outside = false;
     for (const Finding& found : report.findings) {
       outside = outside || found.code == "outside";
       const std::string_view problem = std::string_view(found.message).substr(found.object.size() + 2);
       if (!cluster.draining) note(found.code, cluster.name, problem);
     }
-    members_[cluster.name] = {{ranges.begin(), ranges.end()}, report.blocks, report.nodes, cluster.draining || outside};
+    members_[cluster.name] = {
+        {ranges.begin(), ranges.end()}, report.blocks, report.capacity, cluster.draining || outside};
     if (ranges.empty()) return;
     Json& entry = allocations_.emplace_back();
     entry["dpuCluster"] = cluster.name;

@@ -56,6 +56,7 @@ inline bool is_pool_ready(const Json& pool, bool /*changing*/) {
 namespace dpf {
 
 /// DPUServiceIPAM: records each selected cluster's blocks in the status, and only then applies its nv-ipam pool.
+/// A cluster whose DPUCluster is gone keeps its blocks until its pools are deleted, or the snapshot forgets it.
 /// Options: `relocate`, as in `IpamOptions`, and `required_namespace`, as in `validate_ipam`.
 inline Planner ipam_planner() {
   detail::Reconciler reconciler = detail::service_reconciler({.kind = "DPUServiceIPAM",
@@ -66,7 +67,8 @@ inline Planner ipam_planner() {
                                                               .child_kinds = {"CIDRPool", "IPPool"},
                                                               .owner_labels = detail::ipam_owner,
                                                               .reconcile = detail::reconcile_ipam,
-                                                              .is_ready = detail::is_pool_ready});
+                                                              .is_ready = detail::is_pool_ready,
+                                                              .holders = detail::block_holders});
   reconciler.options["relocate"] = false;
   reconciler.options["required_namespace"] = "";
   reconciler.check_options = [](const detail::Cursor& options) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gpualloc/kube/detail/objects.hpp>
+#include <gpualloc/kube/detail/satisfied.hpp>
 #include <gpualloc/kube/detail/selector.hpp>
 #include <set>
 #include <string>
@@ -20,6 +21,15 @@ inline bool selects_cluster(const ObjectSelector& selector, const Json& cluster)
   const Cursor metadata = Cursor(cluster, {label})["metadata"];
   static_cast<void>(metadata["name"].required());
   return selector.matches(metadata["labels"].text_map());
+}
+
+/// The clusters that a DPUServiceIPAM's status names. It never throws.
+inline std::set<std::string> block_holders(const Json& ipam) {
+  std::set<std::string> names;
+  for (const Json& entry : member_of(member_of(ipam, "status"), "dpuClusterAllocations")) {
+    if (const Json& name = member_of(entry, "dpuCluster"); name.is_string()) names.insert(name.get<std::string>());
+  }
+  return names;
 }
 
 }  // namespace detail

@@ -18,9 +18,9 @@
 namespace gpualloc {
 
 /// What one cluster's ranges are good for.
-struct ClusterReport {
-  std::int64_t blocks = 0;          ///< Those that count towards the quota. This and `nodes` stop at 2^63 - 1.
-  std::int64_t nodes = 0;           ///< How many nodes without a static prefix it can serve.
+struct BlockReport {
+  std::int64_t blocks = 0;          ///< Those that count towards the quota. This and `capacity` stop at 2^63 - 1.
+  std::int64_t capacity = 0;        ///< How many nodes without a static prefix it can serve.
   std::vector<Finding> findings{};  ///< `outside`, `off-grid`, `short` and `unusable-block`.
 };
 
@@ -73,9 +73,9 @@ class ExclusionCalculator {
   }
 
   /// Judges a cluster's ranges, in time that depends on them and on the exclusions among them.
-  [[nodiscard]] ClusterReport report(std::string_view cluster, std::span<const Range> blocks) const {
+  [[nodiscard]] BlockReport report(std::string_view cluster, std::span<const Range> blocks) const {
     const detail::Grid<Family>& grid = blocks_.grid();
-    ClusterReport out;
+    BlockReport out;
     const std::string label = detail::concat("cluster ", cluster);
     const auto note = [&](std::string_view code, const std::string& problem) {
       out.findings.push_back(detail::finding(code, {label}, problem));
@@ -99,7 +99,7 @@ class ExclusionCalculator {
     const Set open = held - blocks_.excluded();
     const Set counted = blocks_.touching(open);
     const Set serving = blocks_.serving(open) - blocks_.statics();
-    for (const Range& run : serving) out.nodes = detail::add_counts(out.nodes, grid.count(run));
+    for (const Range& run : serving) out.capacity = detail::add_counts(out.capacity, grid.count(run));
     for (const Range& run : counted& blocks_.statics()) {
       note("unusable-block", to_string(run) + " counts towards its quota, but is a static prefix");
     }

@@ -48,7 +48,7 @@ struct Action {
   Json body{};
   std::string reason{};         ///< Why, for a person.
   std::string cluster{};        ///< Where to write. Empty for the cluster that the controller runs in.
-  Precondition precondition{};  ///< In a `Plan`: what `body` carries, for a host that builds its own requests.
+  Precondition precondition{};  ///< What `body` carries, for a host that builds its own requests.
   std::string field_manager{};  ///< For `Verb::apply`.
   std::string work{};  ///< For `Verb::host`: what to do, such as `test-cloud-connection`. `body` has its arguments.
   bool counts_retry = false;  ///< The write only counts a retry, so it is due again on every pass.
@@ -58,7 +58,7 @@ struct Action {
 
 inline void to_json(Json& out, const Action& action) {
   out = {{"verb", to_string(action.verb)},
-         {"apiVersion", action.api_version},
+         {"api_version", action.api_version},
          {"kind", action.kind},
          {"namespace", action.ns},
          {"name", action.name},
@@ -68,25 +68,32 @@ inline void to_json(Json& out, const Action& action) {
   Json& precondition = out["precondition"] = Json::object();
   if (!action.precondition.uid.empty()) precondition["uid"] = action.precondition.uid;
   if (const std::string& version = action.precondition.resource_version; !version.empty()) {
-    precondition["resourceVersion"] = version;
+    precondition["resource_version"] = version;
   }
-  if (action.verb == Verb::apply) out["fieldManager"] = action.field_manager;
-  if (action.verb == Verb::host) out["work"] = action.work;
-  if (action.counts_retry) out["countsRetry"] = true;
+  out["field_manager"] = action.field_manager;
+  out["work"] = action.work;
+  out["counts_retry"] = action.counts_retry;
 }
 
 namespace detail {
 
+/// The precondition that the `metadata` of a write's body carries.
+inline Precondition precondition_in(const Json& metadata) {
+  return {metadata.value("uid", ""), metadata.value("resourceVersion", "")};
+}
+
 /// A merge patch of the `metadata` of a Pod or Node.
 inline Action patch_metadata(std::string_view kind, std::string_view ns, std::string_view name, Json metadata,
                              std::string reason) {
+  Precondition precondition = precondition_in(metadata);
   return {.verb = Verb::patch,
           .api_version = "v1",
           .kind = std::string(kind),
           .ns = std::string(ns),
           .name = std::string(name),
           .body = {{"metadata", std::move(metadata)}},
-          .reason = std::move(reason)};
+          .reason = std::move(reason),
+          .precondition = std::move(precondition)};
 }
 
 }  // namespace detail

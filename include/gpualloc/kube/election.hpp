@@ -114,6 +114,7 @@ class Election {
                                  {"metadata", Json::object_t{{"namespace", ns_}, {"name", name_}}},
                                  {"spec", std::move(spec)}};
     if (verb == Verb::patch) action.body["metadata"]["resourceVersion"] = seen_.version;
+    action.precondition = detail::precondition_in(action.body["metadata"]);
     action.reason = std::move(reason);
     return action;
   }

@@ -43,7 +43,8 @@ class Follower {
   }
 
   /// Follows one watch event, `{"type": ..., "object": ...}`. A null type means `MODIFIED`. After an `ERROR` event
-  /// nothing expires until the next pod event or, for a 410, the next `sync`.
+  /// nothing expires until the next pod event or listing of pods. After a 410, a pod event counts only once some kind
+  /// has been listed again.
   /// @throws Error if the envelope is malformed; an unreadable object becomes a finding.
   std::vector<Action> apply(const Json& event, Time now) {
     return apply_event(detail::read_event(event, only_pods_ ? "Pod" : ""), now);
@@ -219,8 +220,12 @@ class Follower {
       }
       state.sightings.tidy(scope.now);
     }
-    if (scope.covers[position(Kind::pod)]) listed_ = true;
-    watch_ = Watch::up;
+    if (scope.covers[position(Kind::pod)]) {
+      listed_ = true;
+      watch_ = Watch::up;
+    } else if (watch_ == Watch::expired) {
+      watch_ = Watch::broken;  // The 410 named no kind, and may have been this one's. A pod event will tell.
+    }
     on_listing(false, scope.now);
     return writes(scope.now, true);
   }

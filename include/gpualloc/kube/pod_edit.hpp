@@ -39,11 +39,6 @@ class PodEdit {
   void set_request(std::size_t container, const std::string& resource, std::int64_t amount) {
     set(container, "requests", pod_.containers[container].requests, resource, amount);
   }
-  void remove_resource(std::size_t container, const std::string& resource) {
-    if (pod_.containers[container].limits.erase(resource) > 0) json(container)["resources"]["limits"].erase(resource);
-    if (pod_.containers[container].requests.erase(resource) > 0)
-      json(container)["resources"]["requests"].erase(resource);
-  }
 
   /// Appends a variable, unless the container has one of that name.
   void add_env(std::size_t container, std::string_view name, std::string_view value) {

@@ -27,6 +27,14 @@ namespace detail {
 
 inline ObjectName name_of(const Json& object) { return {peek_meta(object, "namespace"), peek_meta(object, "name")}; }
 
+/// Whether both objects have a resource version, and that of `one` is the lower.
+inline bool is_older(const Json& one, const Json& other) {
+  const auto version = [](const Json& object) {
+    return to_integer<std::uint64_t>(peek_meta(object, "resourceVersion"));
+  };
+  return version(one) && version(one) < version(other);
+}
+
 /// One label of an object that may be malformed; empty if it has none. It never throws.
 inline std::string peek_label_value(const Json& object, std::string_view key) {
   const Json* at = &object;
@@ -100,28 +108,36 @@ class Snapshot {
     place.failure.reset();
   }
 
-  /// A watch event. One of a kind that was never listed is dropped. @throws Error if it is malformed.
+  /// A watch event. One of a kind that was never listed is dropped, as is one that is older than the object known.
+  /// @throws Error if it is malformed.
   void apply(const Json& event, std::string_view cluster = {}) {
     const auto change = detail::read_change(event, cluster);
     const auto place = places_.find(cluster);
     if (!change || place == places_.end() || !place->second.covers(change->kind)) return;
     Table& table = place->second.tables[change->kind];
-    if (!change->deleted) return table.put(*change->object, change->kind);
     const auto known = table.objects.find(detail::name_of(*change->object));
+    if (known != table.objects.end() && detail::is_older(*change->object, known->second)) return;
+    if (!change->deleted) return table.put(*change->object, change->kind);
     if (known == table.objects.end()) return;
     const std::string uid = detail::peek_meta(*change->object, "uid");
     const std::string known_uid = detail::peek_meta(known->second, "uid");
     if (uid.empty() || known_uid.empty() || uid == known_uid) table.erase(known);
   }
 
-  /// Records that a cluster could not be read or written. Nothing counts as listed there until its next `sync`.
+  /// Records that a cluster could not be read or written. No kind counts as listed there until it is synced again.
   void mark_unreachable(std::string_view cluster, std::string_view why = "unreachable") {
-    places_[std::string(cluster)].failure = detail::printable(why);
+    places_[std::string(cluster)] = {.failure = detail::printable(why)};
   }
+
+  /// Drops a cluster that no longer exists, with all that was listed in it.
+  void forget(std::string_view cluster) { places_.erase(std::string(cluster)); }
+
+  /// Whether the cluster has been synced or marked unreachable, and not forgotten since.
+  [[nodiscard]] bool knows(std::string_view cluster) const { return places_.contains(cluster); }
 
   [[nodiscard]] bool listed(std::string_view kind, std::string_view cluster = {}) const {
     const auto place = places_.find(cluster);
-    return place != places_.end() && !place->second.failure && place->second.covers(kind);
+    return place != places_.end() && place->second.covers(kind);
   }
 
   /// Null if there is no such object. @throws Error unless the kind is `listed`, as do the two below.
@@ -201,9 +217,9 @@ class Snapshot {
   };
 
   struct Place {
-    std::map<std::string, Table, std::less<>> tables;
+    std::map<std::string, Table, std::less<>> tables{};
     bool complete = false;  // A listing covered every kind.
-    std::optional<std::string> failure;
+    std::optional<std::string> failure{};
 
     [[nodiscard]] bool covers(std::string_view kind) const { return complete || tables.contains(kind); }
   };

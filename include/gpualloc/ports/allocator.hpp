@@ -35,17 +35,21 @@ struct PortHolding {
 class PortAllocator {
  public:
   using Node = std::optional<std::string_view>;
+  using Range = std::optional<PortRange>;
 
+  /// A level without a range is off, and a call at that level throws `Error`.
   /// `excluded` ports are never handed out; those outside both ranges do no harm.
   /// @throws Error if the ranges overlap.
-  PortAllocator(PortRange node_range, PortRange cluster_range, const std::vector<Port>& excluded = {})
-      : blank_node_(node_range), blank_cluster_(cluster_range) {
-    if (node_range.first() <= cluster_range.last() && cluster_range.first() <= node_range.last()) {
+  PortAllocator(Range node_range, Range cluster_range, const std::vector<Port>& excluded = {})
+      : blank_node_(blank_of(node_range, excluded)), blank_cluster_(blank_of(cluster_range, excluded)) {
+    if (node_range && cluster_range && node_range->first() <= cluster_range->last() &&
+        cluster_range->first() <= node_range->last()) {
       throw Error({"port allocator", "cluster_range"},
-                  detail::concat(to_string(cluster_range), " overlaps the node range ", to_string(node_range)));
+                  detail::concat(to_string(*cluster_range), " overlaps the node range ", to_string(*node_range)));
     }
-    for (const Port port : excluded) std::ignore = blank_node_.take(port) || blank_cluster_.take(port);
   }
+  PortAllocator(PortRange node_range, PortRange cluster_range, const std::vector<Port>& excluded = {})
+      : PortAllocator(Range(node_range), Range(cluster_range), excluded) {}
 
   /// Reserves a port until `deadline`. An owner that has one at that level gets it again.
   /// Refused: `exhausted`. @throws Error if `node` is an empty name, as does every call.
@@ -153,7 +157,7 @@ class PortAllocator {
   /// Everyone who holds `port`, sorted: more than one only if `restore` recorded a duplicate.
   [[nodiscard]] std::vector<Owner> holders(Port port, Node node = {}) const {
     const detail::PortPool* pool = find(node);
-    return pool != nullptr && range(node).contains(port) ? pool->holders(port) : std::vector<Owner>{};
+    return range(node).contains(port) && pool != nullptr ? pool->holders(port) : std::vector<Owner>{};
   }
 
   /// The owner's ports at one level, ascending.
@@ -177,8 +181,10 @@ class PortAllocator {
   /// The bounds, free count and words of one level. Excluded ports read as taken. Valid until the next change.
   [[nodiscard]] const PortBitmap<>& bitmap(Node node = {}) const { return bitmap_of(find(node), node); }
   [[nodiscard]] std::size_t free_count(Node node = {}) const { return bitmap(node).free_count(); }
-  [[nodiscard]] PortRange node_range() const noexcept { return blank_node_.range(); }
-  [[nodiscard]] PortRange cluster_range() const noexcept { return blank_cluster_.range(); }
+  [[nodiscard]] Range node_range() const noexcept { return blank_node_ ? Range(blank_node_->range()) : Range(); }
+  [[nodiscard]] Range cluster_range() const noexcept {
+    return blank_cluster_ ? Range(blank_cluster_->range()) : Range();
+  }
 
   /// A `duplicate` for each port held under several names. Namesakes do not count: only one of them can exist.
   [[nodiscard]] std::vector<Finding> findings() const {
@@ -220,7 +226,7 @@ class PortAllocator {
     void operator()(const Holding& holding) const {
       detail::PortPool& pool = *holding.second.value.pool;
       pool.remove(holding.second.value.port, &holding.first,
-                  pool.node().empty() ? self->blank_cluster_ : self->blank_node_);
+                  self->blank(pool.node().empty() ? Node() : Node(pool.node())));
       if (pool.unused() && !pool.node().empty()) self->pools_.erase(self->pools_.find(pool.node()));
     }
   };
@@ -250,7 +256,18 @@ class PortAllocator {
     pool.name(name);
     return pool;
   }
-  [[nodiscard]] const PortBitmap<>& blank(Node node) const { return key(node).empty() ? blank_cluster_ : blank_node_; }
+  static std::optional<PortBitmap<>> blank_of(Range range, const std::vector<Port>& excluded) {
+    if (!range) return std::nullopt;
+    PortBitmap<> bitmap(*range);
+    for (const Port port : excluded) std::ignore = bitmap.take(port);
+    return bitmap;
+  }
+  [[nodiscard]] const PortBitmap<>& blank(Node node) const {
+    const std::optional<PortBitmap<>>& level = key(node).empty() ? blank_cluster_ : blank_node_;
+    if (!level)
+      throw Error({"port allocator", node ? "node_range" : "cluster_range"}, "is not set, so that level is off");
+    return *level;
+  }
   [[nodiscard]] PortRange range(Node node) const { return blank(node).range(); }
   [[nodiscard]] const PortBitmap<>& bitmap_of(const detail::PortPool* pool, Node node) const {
     return pool == nullptr ? blank(node) : pool->bitmap();
@@ -324,8 +341,8 @@ class PortAllocator {
                                    others.empty() ? "excluded" : "held by " + detail::with_uid(others.front()))};
   }
 
-  PortBitmap<> blank_node_;  // What an unused level looks like: only the excluded ports are taken.
-  PortBitmap<> blank_cluster_;
+  std::optional<PortBitmap<>> blank_node_;  // What an unused level looks like: only the excluded ports are taken.
+  std::optional<PortBitmap<>> blank_cluster_;
   std::unordered_map<std::string, detail::PortPool, detail::TextHash, std::equal_to<>> pools_;  // The cluster's is "".
   Ledger ledger_;
 };

@@ -33,20 +33,14 @@ namespace detail {
 
 /// Whether the plan deletes an object, lets one go, gives up a node, or frees a cluster's addresses.
 inline bool takes_away(const Plan& plan, const Json& object) {
-  const auto entries = [](const Json& from) -> const Json& {
-    return member_of(member_of(from, "status"), "dpuClusterAllocations");
-  };
   return std::ranges::any_of(plan.actions, [&](const Action& action) {
     if (action.verb == Verb::remove || (action.verb == Verb::patch && is_deleting(object))) return true;
     const Json& labels = member_of(member_of(action.body, "metadata"), "labels");
     for (auto label = labels.begin(); label != labels.end(); ++label) {
       if (label.key().ends_with("/should-delete")) return true;
     }
-    if (entries(action.body).is_null()) return false;
-    std::set<Json> clusters;
-    for (const Json& entry : entries(object)) clusters.insert(member_of(entry, "dpuCluster"));
-    for (const Json& entry : entries(action.body)) clusters.erase(member_of(entry, "dpuCluster"));
-    return !clusters.empty();
+    return member_of(action.body, "status").contains("dpuClusterAllocations") &&
+           !std::ranges::includes(block_holders(action.body), block_holders(object));
   });
 }
 

@@ -114,12 +114,12 @@ struct TfClusterPass : TfPass {
 
   void test_vendor(Conditions conditions) {
     Json work;
-    work["computingVendor"] = self["spec"]["computingVendor"].json();
+    work["computing_vendor"] = self["spec"]["computingVendor"].json();
     conditions.set("CloudVendorConnectionReady", false, "CloudVendorConnectionFailed");
-    work["onFailure"]["status"]["conditions"] = conditions.json();
+    work["on_failure"]["status"]["conditions"] = conditions.json();
     conditions.set("CloudVendorConnectionReady", true, "CloudVendorConnectionOK");
-    work["onSuccess"]["status"]["conditions"] = conditions.json();
-    work["onSuccess"]["status"]["cloudVendorConfigHash"] = vendor_hash();
+    work["on_success"]["status"]["conditions"] = conditions.json();
+    work["on_success"]["status"]["cloudVendorConfigHash"] = vendor_hash();
     host(self.json(), "test-cloud-connection", std::move(work), "the cloud vendor's settings have not been tested");
   }
 

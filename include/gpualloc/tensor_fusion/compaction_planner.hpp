@@ -1,8 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <gpualloc/tensor_fusion/detail/duration.hpp>
+#include <gpualloc/tensor_fusion/detail/labels.hpp>
 #include <gpualloc/tensor_fusion/detail/membership.hpp>
-#include <gpualloc/tensor_fusion/detail/shown_ports.hpp>
 #include <map>
 #include <string>
 #include <vector>

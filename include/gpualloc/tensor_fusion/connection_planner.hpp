@@ -11,7 +11,7 @@ namespace detail {
 
 struct TfConnectionPass : TfPass {
   static void check(const Cursor& given) {
-    std::ignore = given["pinWorkers"].boolean();
+    std::ignore = given["pin_workers"].boolean();
     std::ignore = given["seed"].integer();
   }
 
@@ -29,7 +29,7 @@ struct TfConnectionPass : TfPass {
     const TfObject workload =
         referenced("TensorFusionWorkload", {self.meta.ns, self.label_of(keys.workload)}, keys.workload);
     const Cursor replicas = workload["spec"]["replicas"];
-    if (!replicas && !options["pinWorkers"].boolean()) return keep_own_worker(workload);
+    if (!replicas && !options["pin_workers"].boolean()) return keep_own_worker(workload);
     const std::string current = self["status"]["workerName"].text();
     const std::vector<TfPod> pods = read<TfPod>(pods_of(workload.meta.name));
     const auto own = std::ranges::find(pods, current, [](const TfPod& pod) { return pod.meta.name; });
@@ -67,7 +67,7 @@ struct TfConnectionPass : TfPass {
   void connect(const TfPod& pod) {
     const std::string& name = pod.meta.name;
     if (self.phase() == "Running" && self["status"]["workerName"].text() == name) return;
-    const std::int64_t port = options["pinWorkers"].boolean()
+    const std::int64_t port = options["pin_workers"].boolean()
                                   ? pod["metadata"]["annotations"][keys.port_number].required().integer(0, 1, 65535)
                                   : tf_worker_port;
     const std::string& version = pod.meta.resource_version;
@@ -117,12 +117,12 @@ struct TfConnectionPass : TfPass {
 namespace tensor_fusion {
 
 /// TensorFusionConnection: gives a client the running worker with the fewest connections, the first by name on a tie,
-/// or a worker of its own if the workload has no `replicas`. Options: `pinWorkers`, for a URL with the worker's host
+/// or a worker of its own if the workload has no `replicas`. Options: `pin_workers`, for a URL with the worker's host
 /// port; `seed`, for index claims.
 inline Planner connection_planner(const Keys& keys = Keys()) {
   return detail::tf_planner<detail::TfConnectionPass>(keys, "TensorFusionConnection",
                                                       "TensorFusionConnection,TensorFusionWorkload,Pod,GPUPool",
-                                                      R"({"pinWorkers": false, "seed": 0})");
+                                                      R"({"pin_workers": false, "seed": 0})");
 }
 
 }  // namespace tensor_fusion

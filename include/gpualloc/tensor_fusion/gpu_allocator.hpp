@@ -73,11 +73,18 @@ class GpuAllocator : private Follower {
       for (const Json* gpu : inventory_.list("GPU")) before.push_back(detail::name_of(*gpu));
     }
     inventory_.sync(std::move(kept), own);
+    std::erase_if(recent_, [&](const auto& entry) {
+      return entry.second.at < listed.at.value_or(never) && std::ranges::count(own, entry.first.first) > 0;
+    });
+    for (const auto& [object, heard] : recent_) {
+      if (std::ranges::count(own, object.first) > 0) inventory_.apply(heard.event);
+    }
     for (const ObjectName& name : before) {
       if (inventory_.find("GPU", name) == nullptr) load(name);
     }
     for (const Json* gpu : lists_gpus ? inventory_.list("GPU") : Snapshot::Objects()) load(detail::name_of(*gpu));
-    if (std::ranges::count(wanted, "Pod") == 0) return ready() ? due(now, true) : std::vector<Action>();
+    if (std::ranges::count(wanted, "Pod") == 0)
+      return Follower::sync(Json::array(), now, {.kinds = std::vector<std::string>()});
     return Follower::sync(objects, now, {.at = listed.at});
   }
 
@@ -86,15 +93,16 @@ class GpuAllocator : private Follower {
     const Json& object = detail::member_of(event, "object");
     const std::string kind = detail::kind_of(object);
     if (!is_own(kind) || detail::member_of(event, "type") == "BOOKMARK") return Follower::apply(event, now);
-    if (!inventory_.listed(kind)) return {};
-    const Json* known = inventory_.find(kind, detail::name_of(object));
-    const auto version = [](const Json& one) {
-      return detail::to_integer<std::uint64_t>(detail::peek_meta(one, "resourceVersion"));
-    };
-    if (known != nullptr && version(object) && version(object) < version(*known)) return {};
+    const std::pair key(kind, detail::name_of(object));
+    if (const auto last = recent_.find(key);
+        last != recent_.end() && detail::is_older(object, last->second.event.at("object"))) {
+      return {};
+    }
     inventory_.apply(event);
-    if (kind == "GPU") load(detail::name_of(object));
-    return ready() ? due(now, false) : std::vector<Action>();
+    recent_.insert_or_assign(key, Heard{now, event});
+    if (!inventory_.listed(kind)) return {};
+    if (kind == "GPU") load(key.second);
+    return Follower::ready() ? due(now, false) : std::vector<Action>();
   }
 
   /// Reserves a worker's GPUs, on one of `nodes` if those are given. They are confirmed when a stored pod shows the
@@ -102,7 +110,7 @@ class GpuAllocator : private Follower {
   /// Refused: `not_leader`, `not_ready`, `no_fit`, `not_held` for a pod that is gone or stopped, and over a quota
   /// `out_of_range` (a `single` bound: final) or `exhausted` (a `total` one).
   /// @throws Error if the request is malformed, or its pool or that pool's template is missing.
-  Result<GpuPlacement> reserve(const kube::Pod& pod, Time now, Candidates nodes = {}) {
+  Result<GpuPlacement> place(const kube::Pod& pod, Time now, Candidates nodes = {}) {
     if (auto refusal = not_serving(pod.label())) return *std::move(refusal);
     const Owner id = pod.owner();
     if (pod.stopped() || is_gone(id))
@@ -123,6 +131,11 @@ class GpuAllocator : private Follower {
 
  private:
   static constexpr std::string_view own_kinds = "GPU,GPUPool,SchedulingConfigTemplate,GPUResourceQuota";
+
+  struct Heard {
+    Time at;
+    Json event;
+  };
 
   static bool is_own(std::string_view kind) { return std::ranges::count(detail::split(own_kinds, ','), kind) > 0; }
 
@@ -195,8 +208,9 @@ class GpuAllocator : private Follower {
   detail::TfGpuBook book_;
   Duration reservation_;
   Snapshot inventory_;
-  std::map<std::string, Finding> unreadable_;  // By GPU.
-  std::set<std::string> outstanding_;          // The GPUs whose status is still to be written.
+  std::map<std::pair<std::string, ObjectName>, Heard> recent_;  // Each object's last event, which a listing may lack.
+  std::map<std::string, Finding> unreadable_;                   // By GPU.
+  std::set<std::string> outstanding_;                           // The GPUs whose status is still to be written.
 };
 
 }  // namespace gpualloc::tensor_fusion

@@ -13,8 +13,8 @@ namespace detail {
 
 struct TfGpuNodePass : TfPass {
   static void check(const Cursor& given) {
-    std::ignore = given["hypervisorNamespace"].required().text();
-    std::ignore = given["progressiveMigration"].boolean();
+    std::ignore = given["hypervisor_namespace"].required().text();
+    std::ignore = given["progressive_migration"].boolean();
   }
 
   static Names affected(const Keys& names, const Change& change, const Snapshot& all) {
@@ -63,7 +63,7 @@ struct TfGpuNodePass : TfPass {
 
   /// Empty if the node can serve. Otherwise this asks the host for whatever the hypervisor needs.
   std::string why_not_serving(const TfObject& node, const TfObject& pool) {
-    const ObjectName name{options["hypervisorNamespace"].text(), concat(hypervisor_prefix, self.meta.name)};
+    const ObjectName name{options["hypervisor_namespace"].text(), concat(hypervisor_prefix, self.meta.name)};
     const auto ask_host = [&](std::string_view work, std::string why) {
       Json arguments;
       arguments["namespace"] = name.ns;
@@ -158,7 +158,7 @@ struct TfGpuNodePass : TfPass {
       if (const Json* claim = observed.find("GPUNodeClaim", {"", name}))
         set_phase(*claim, "Bound", "its node is running");
     }
-    if (options["progressiveMigration"].boolean()) taint(node, sum.available != sum.total);
+    if (options["progressive_migration"].boolean()) taint(node, sum.available != sum.total);
   }
 
   void taint(const TfObject& node, bool in_use) {
@@ -184,11 +184,11 @@ struct TfGpuNodePass : TfPass {
 namespace tensor_fusion {
 
 /// GPUNode: a node's phase and capacity, from its hypervisor and its GPUs.
-/// Options: `hypervisorNamespace`; `progressiveMigration`, to taint a node while its GPUs are in use.
+/// Options: `hypervisor_namespace`; `progressive_migration`, to taint a node while its GPUs are in use.
 inline Planner gpu_node_planner(const Keys& keys = Keys()) {
   return detail::tf_planner<detail::TfGpuNodePass>(
       keys, "GPUNode", "GPUNode,Node,GPUPool,GPU,Pod,GPUNodeClaim",
-      R"({"hypervisorNamespace": "tensor-fusion-sys", "progressiveMigration": false})");
+      R"({"hypervisor_namespace": "tensor-fusion-sys", "progressive_migration": false})");
 }
 
 }  // namespace tensor_fusion

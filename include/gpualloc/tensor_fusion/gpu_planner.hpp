@@ -10,7 +10,7 @@ namespace gpualloc {
 namespace detail {
 
 struct TfGpuPass : TfPass {
-  static void check(const Cursor& given) { std::ignore = given["pinWorkers"].boolean(); }
+  static void check(const Cursor& given) { std::ignore = given["pin_workers"].boolean(); }
 
   static Names affected(const Keys& names, const Change& change, const Snapshot& all) {
     if (change.kind == "GPUNode")
@@ -27,10 +27,10 @@ struct TfGpuPass : TfPass {
     const std::string name = owner ? (*owner)["name"].text() : self.label_of(keys.managed_by);
     const TfObject node = referenced("GPUNode", {"", name}, owner ? "metadata.ownerReferences" : keys.managed_by);
     if (self["status"]["uuid"].text().empty()) return;
-    Json status = options["pinWorkers"].boolean() ? usage() : Json::object();
+    Json status = options["pin_workers"].boolean() ? usage() : Json::object();
     if (self["status"]["usedBy"].text().empty()) status["usedBy"] = "tensor-fusion";
     write_status(self.json(), std::move(status), "it reports who uses it");
-    if (const std::string pool = tf_pool_of(node.meta, keys); options["pinWorkers"].boolean() && !pool.empty()) {
+    if (const std::string pool = tf_pool_of(node.meta, keys); options["pin_workers"].boolean() && !pool.empty()) {
       Json body;
       body["metadata"]["labels"][keys.gpu_pool] = pool;
       patch(self.json(), std::move(body), "it is in its node's pool");
@@ -57,10 +57,10 @@ struct TfGpuPass : TfPass {
 
 namespace tensor_fusion {
 
-/// GPU: marks a discovered GPU as TensorFusion's. With the option `pinWorkers`, where no `GpuAllocator` runs, it also
+/// GPU: marks a discovered GPU as TensorFusion's. With the option `pin_workers`, where no `GpuAllocator` runs, it also
 /// keeps the GPU's pool label and what is available on it.
 inline Planner gpu_planner(const Keys& keys = Keys()) {
-  return detail::tf_planner<detail::TfGpuPass>(keys, "GPU", "GPU,GPUNode,Pod", R"({"pinWorkers": false})");
+  return detail::tf_planner<detail::TfGpuPass>(keys, "GPU", "GPU,GPUNode,Pod", R"({"pin_workers": false})");
 }
 
 }  // namespace tensor_fusion

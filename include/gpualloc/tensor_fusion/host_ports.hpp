@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <gpualloc/kube/follower.hpp>
 #include <gpualloc/kube/pod_edit.hpp>
+#include <gpualloc/tensor_fusion/detail/port_entry.hpp>
 #include <gpualloc/tensor_fusion/detail/shown_ports.hpp>
 #include <optional>
 #include <set>
@@ -14,8 +15,9 @@
 namespace gpualloc::tensor_fusion {
 
 struct HostPortOptions {
-  std::string node_range = "40000-42000";  ///< As in the operator's flags, the end is excluded.
-  std::string cluster_range = "42000-62000";
+  /// As in the operator's flags, the end is excluded. Without a range, that level is off.
+  std::optional<std::string> node_range = "40000-42000";
+  std::optional<std::string> cluster_range = "42000-62000";
   std::vector<Port> excluded{};
   std::string domain{default_domain};
   Duration reservation = default_reservation;  ///< How long a port waits for a stored pod to show it.
@@ -32,8 +34,8 @@ class HostPorts : public Follower {
   explicit HostPorts(const HostPortOptions& options = {})
       : Follower(true),
         keys_(options.domain),
-        ports_(detail::parse_port_flag(options.node_range, {"host ports", "node_range"}),
-               detail::parse_port_flag(options.cluster_range, {"host ports", "cluster_range"}), options.excluded),
+        ports_(range_of(options.node_range, "node_range"), range_of(options.cluster_range, "cluster_range"),
+               options.excluded),
         reservation_(options.reservation) {
     if (reservation_ <= Duration::zero()) {
       throw Error({"host ports", "reservation"}, detail::concat(reservation_.count(), " ns is not positive"));
@@ -69,9 +71,9 @@ class HostPorts : public Follower {
   [[nodiscard]] Admission admit_forwarded(const Json& pod, Port port) const {
     return detail::admit_with(pod, {}, [&](kube::PodEdit& edit) -> Result<> {
       if (!asks(edit.pod())) return {};
-      if (!ports_.cluster_range().contains(port)) {
+      if (!ports_.bitmap().range().contains(port)) {
         throw Error({edit.pod().label(), "hostPort"},
-                    detail::concat(port, " is outside the cluster range ", to_string(ports_.cluster_range())));
+                    detail::concat(port, " is outside the cluster range ", to_string(ports_.bitmap().range())));
       }
       write(edit, {edit.pod(), keys_}, port);
       edit.remove_annotation(keys_.port_token);
@@ -108,6 +110,10 @@ class HostPorts : public Follower {
   // These stand in for a UID, so that no event about an older pod of the same name can end the reservation.
   static constexpr std::string_view token_mark = "token:";
   static constexpr std::string_view unstored = "unstored";  // The pod will carry no token.
+
+  static PortAllocator::Range range_of(const std::optional<std::string>& flag, std::string_view option) {
+    return flag ? std::optional(detail::parse_port_flag(*flag, {"host ports", option})) : std::nullopt;
+  }
 
   [[nodiscard]] bool asks(const kube::Pod& pod) const { return pod.meta.label(keys_.host_port) == "auto"; }
   [[nodiscard]] Time deadline(Time now) const noexcept { return detail::after(now, reservation_); }
@@ -168,7 +174,7 @@ class HostPorts : public Follower {
     if (!port) {
       return Refusal{Reason::exhausted,
                      detail::concat(detail::printable(pod.label()), ": no available port on the cluster in ",
-                                    to_string(ports_.cluster_range())),
+                                    to_string(ports_.bitmap().range())),
                      1, 0};
     }
     if (earlier && by_token(pod, {})) {

@@ -6,7 +6,7 @@
 #include <gpualloc/kube/follower.hpp>
 #include <gpualloc/kube/pod_edit.hpp>
 #include <gpualloc/tensor_fusion/claims.hpp>
-#include <gpualloc/tensor_fusion/detail/shown_ports.hpp>
+#include <gpualloc/tensor_fusion/detail/labels.hpp>
 #include <optional>
 #include <set>
 #include <string>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <gpualloc/core/error.hpp>
+#include <gpualloc/kube/detail/names.hpp>
 #include <string>
 #include <string_view>
 
@@ -13,12 +13,7 @@ inline constexpr std::string_view default_domain = "tensor-fusion.ai";
 struct Keys {
   /// @throws Error unless `name` is a DNS name.
   explicit Keys(std::string_view name = default_domain) : domain(name) {
-    const auto is_plain = [](char letter) { return detail::is_digit(letter) || (letter >= 'a' && letter <= 'z'); };
-    const auto is_inner = [&](char letter) { return is_plain(letter) || letter == '-'; };
-    const auto is_part = [&](std::string_view part) {
-      return !part.empty() && is_plain(part.front()) && is_plain(part.back()) && std::ranges::all_of(part, is_inner);
-    };
-    if (name.size() > 253 || !std::ranges::all_of(detail::split(name, '.'), is_part)) {
+    if (!detail::is_dns_name(name)) {
       throw Error({"TensorFusion", "domain"}, detail::quote(name) + " is not a lower-case DNS name");
     }
   }

@@ -41,13 +41,14 @@ inline Action announce_leader(std::string_view address, std::string_view ns = "t
   body["metadata"]["name"] = leader_config_map;
   body["metadata"]["namespace"] = ns;
   body["data"]["leader-ip"] = address;
-  return {Verb::apply,
-          "v1",
-          "ConfigMap",
-          std::string(ns),
-          std::string(leader_config_map),
-          std::move(body),
-          "this replica now leads"};
+  return {.verb = Verb::apply,
+          .api_version = "v1",
+          .kind = "ConfigMap",
+          .ns = std::string(ns),
+          .name = std::string(leader_config_map),
+          .body = std::move(body),
+          .reason = "this replica now leads",
+          .field_manager = "gpualloc"};
 }
 
 /// The address in that ConfigMap; empty while there is none. @throws Error if it is malformed.

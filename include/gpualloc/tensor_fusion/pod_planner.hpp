@@ -49,11 +49,11 @@ struct TfPodPass : TfPass {
     const bool starting = pod.state != "Running" && !pod.stopped() && !pod.meta.deleting;
     Json work;
     if (pod.stopped() && shows(keys.gpu_ids)) work["gpus"] = "release";
-    if (pod.stopped() && shows(keys.port_number)) work["hostPort"] = "release";
-    if (worker && !starting && shows(keys.index)) work["indexLock"] = "release";
+    if (pod.stopped() && shows(keys.port_number)) work["host_port"] = "release";
+    if (worker && !starting && shows(keys.index)) work["index_lock"] = "release";
     if (worker && starting && !pod.node.empty() && !shows(keys.index) &&
         tensor_fusion::decode_claim(kube::Pod::read(self.json()), keys)) {
-      work["indexLock"] = "take";
+      work["index_lock"] = "take";
     }
     const std::string why = pod.meta.deleting && !pod.stopped() ? "it is terminating" : "it is " + printable(pod.state);
     if (!work.is_null()) host(self.json(), "update-allocators", std::move(work), why);
@@ -98,9 +98,12 @@ struct TfPodPass : TfPass {
         if (variable["name"].text() == "TENSOR_FUSION_CONNECTION_NAMESPACE") name.ns = variable["value"].text();
       }
       if (workload.empty() || name.name.empty() || name.ns.empty()) continue;
+      if (name.ns != self.meta.ns) {  // The garbage collector deletes an object whose owner is in another namespace.
+        throw container["env"].error(
+            concat("TENSOR_FUSION_CONNECTION_NAMESPACE: ", quote(name.ns), " is not the pod's namespace"));
+      }
       if (observed.find("TensorFusionConnection", name) != nullptr) return;
       Json connection = child("TensorFusionConnection", name.name, self);
-      connection["metadata"]["namespace"] = name.ns;
       connection["metadata"]["labels"][keys.workload] = workload;
       connection["spec"]["workloadName"] = workload;
       connection["spec"]["clientPod"] = self.meta.name;

@@ -10,7 +10,7 @@ namespace detail {
 struct TfPoolPass : TfPass {
   static void check(const Cursor& given) {
     std::ignore = given["provisioning"].boolean();
-    std::ignore = given["startedAt"].time();
+    std::ignore = given["started_at"].time();
     std::ignore = given["seed"].integer();
     TfProvisioning::catalogue(given);
   }
@@ -45,7 +45,7 @@ struct TfPoolPass : TfPass {
         report("missing", self["spec"]["schedulingConfigTemplate"].expected("a SchedulingConfigTemplate"));
       }
       Json components;
-      components["componentConfig"] = self["spec"]["componentConfig"].required().json();
+      components["component_config"] = self["spec"]["componentConfig"].required().json();
       host(self.json(), "roll-out-components", std::move(components),
            "hypervisors, workers and clients follow the pool");
       provision(sum, status);
@@ -112,7 +112,7 @@ struct TfPoolPass : TfPass {
 
   void provision(const TfCapacity& sum, Json& status) {
     if (tf_provisioning_mode(self) == "AutoSelect" || !options["provisioning"].boolean()) return;
-    const Time first_seen = std::max(self.meta.created.value_or(Time()), options["startedAt"].time().value_or(Time()));
+    const Time first_seen = std::max(self.meta.created.value_or(Time()), options["started_at"].time().value_or(Time()));
     if (now < after(first_seen, 3 * tf_later)) return requeue(tf_later);
     TfProvisioning provisioning(*this);
     provisioning.run(sum, status["phase"] == "Running");
@@ -130,12 +130,12 @@ struct TfPoolPass : TfPass {
 namespace tensor_fusion {
 
 /// GPUPool: stamps its nodes, sums their capacity, and buys more through GPUNodeClaims.
-/// Options: `provisioning`, the switch for buying; `instanceTypes`, the catalogue; `startedAt`, when the host began to
-/// watch; `seed`, for names and zones.
+/// Options: `provisioning`, the switch for buying; `instance_types`, the catalogue; `started_at`, when the host began
+/// to watch; `seed`, for names and zones.
 inline Planner pool_planner(const Keys& keys = Keys()) {
   return detail::tf_planner<detail::TfPoolPass>(
       keys, "GPUPool", "GPUPool,Node,GPUNode,GPUNodeClaim,GPUNodeClass,TensorFusionCluster,SchedulingConfigTemplate",
-      R"({"provisioning": false, "instanceTypes": [], "startedAt": null, "seed": 0})");
+      R"({"provisioning": false, "instance_types": [], "started_at": null, "seed": 0})");
 }
 
 }  // namespace tensor_fusion

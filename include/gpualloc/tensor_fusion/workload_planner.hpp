@@ -11,10 +11,10 @@ namespace detail {
 
 struct TfWorkloadPass : TfPass {
   static void check(const Cursor& given) {
-    if (!is_label_value(given["templateHash"].text())) throw given["templateHash"].expected("a label value");
-    std::ignore = given["hypervisorPort"].integer(0, 1, 65535);
+    if (!is_label_value(given["template_hash"].text())) throw given["template_hash"].expected("a label value");
+    std::ignore = given["hypervisor_port"].integer(0, 1, 65535);
     std::ignore = given["seed"].integer();
-    for (const char* flag : {"pinWorkers", "legacyStatus"}) std::ignore = given[flag].boolean();
+    for (const char* flag : {"pin_workers", "legacy_status"}) std::ignore = given[flag].boolean();
     TfPinning::catalogue(given);
     TfPinning::port_allocator(given);
   }
@@ -61,15 +61,15 @@ struct TfWorkloadPass : TfPass {
   }
 
  private:
-  [[nodiscard]] bool pins() const { return options["pinWorkers"].boolean(); }
+  [[nodiscard]] bool pins() const { return options["pin_workers"].boolean(); }
 
   /// Pods store it, so the bytes that it covers must never change.
   [[nodiscard]] std::string template_hash(const TfObject& pool) const {
-    if (std::string given = options["templateHash"].text(); !given.empty()) return given;
+    if (std::string given = options["template_hash"].text(); !given.empty()) return given;
     Json spec = self["spec"].json();
     spec.erase("replicas");
     return tf_hash(concat(dump(tf_pruned(pool["spec"]["componentConfig"]["worker"].json())),
-                          options["hypervisorPort"].integer(), dump(tf_pruned(spec))));
+                          options["hypervisor_port"].integer(), dump(tf_pruned(spec))));
   }
 
   /// A pod that cannot be read counts as a replica, and is never deleted.
@@ -116,7 +116,7 @@ struct TfWorkloadPass : TfPass {
   }
 
   void save(Json status, std::string reason) {
-    if (!options["legacyStatus"].boolean()) {
+    if (!options["legacy_status"].boolean()) {
       write_status(self.json(), std::move(status), std::move(reason));
       return;
     }
@@ -137,7 +137,7 @@ struct TfWorkloadPass : TfPass {
                          : running      ? "WorkloadReady"
                                         : "WaitingForWorkers";
     std::string message = failed > 0 ? concat("Failed workers num: ", failed) : running || desired == 0 ? "" : progress;
-    if (self["spec"]["gangScheduling"] && desired > 0 && !options["legacyStatus"].boolean()) {
+    if (self["spec"]["gangScheduling"] && desired > 0 && !options["legacy_status"].boolean()) {
       const Cursor before = self["status"]["gang"];
       std::string phase = failed > 0 ? "Failed" : ready >= desired ? "Running" : before["phase"].text();
       const bool schedulers = phase == "Waiting" || phase == "Scheduling" || phase == "TimedOut";
@@ -153,7 +153,7 @@ struct TfWorkloadPass : TfPass {
     }
     conditions.set("Ready", status["phase"] == "Running", reason, message);
     status["conditions"] = conditions.json();
-    const bool legacy = options["legacyStatus"].boolean();
+    const bool legacy = options["legacy_status"].boolean();
     status[legacy ? "replicas" : "workerCount"] = count;
     status[legacy ? "readyReplicas" : "readyWorkers"] = ready;
     if (legacy) status["workerStatuses"] = worker_statuses(pods);
@@ -181,15 +181,16 @@ struct TfWorkloadPass : TfPass {
 namespace tensor_fusion {
 
 /// TensorFusionWorkload: keeps `spec.replicas` workers, and counts them.
-/// Options: `templateHash`, the host's own in place of ours; `hypervisorPort`; `seed`, for index claims. As in v1.34.4:
-/// `pinWorkers`, with `gpuInfos` and `nodePortRange`, to take GPUs and a port here; `legacyStatus`, for that schema.
+/// Options: `template_hash`, the host's own in place of ours; `hypervisor_port`; `seed`, for index claims. As in
+/// v1.34.4: `pin_workers`, with `gpu_infos` and `node_port_range`, to take GPUs and a port here; `legacy_status`, for
+/// that schema.
 inline Planner workload_planner(const Keys& keys = Keys()) {
   return detail::tf_planner<detail::TfWorkloadPass>(
       keys, "TensorFusionWorkload",
       "TensorFusionWorkload,Pod,GPUPool,Deployment,ReplicaSet,StatefulSet,Job,GPU,Node,GPUResourceQuota,"
       "SchedulingConfigTemplate",
-      R"({"templateHash": "", "hypervisorPort": 8001, "seed": 0, "pinWorkers": false, "gpuInfos": [],
-          "nodePortRange": "40000-42000", "legacyStatus": false})");
+      R"({"template_hash": "", "hypervisor_port": 8001, "seed": 0, "pin_workers": false, "gpu_infos": [],
+          "node_port_range": "40000-42000", "legacy_status": false})");
 }
 
 }  // namespace tensor_fusion

@@ -131,7 +131,7 @@ TEST_CASE("one cluster takes every address there is") {
   REQUIRE(whole[0].size() == 1);
   CHECK(to_string(whole[0][0]) == "0.0.0.0-255.255.255.255");
   CHECK(all.exclusions(whole[0]).empty());
-  CHECK(all.report("a", whole[0]).nodes == std::int64_t{1} << 32);
+  CHECK(all.report("a", whole[0]).capacity == std::int64_t{1} << 32);
 }
 
 TEST_CASE("a name may be given once") {

@@ -33,7 +33,8 @@ class Setting:
             what = "the clusters of the status and of --inside" if known else f"one cluster, {ASSUMED_CLUSTER}"
             return known or [ASSUMED_CLUSTER], [], f"no DPUCluster and no --cluster was given: assuming {what}"
         selected = dpf.select_clusters(ipam, self.dpu_clusters)
-        others = sorted({full_name(cluster) for cluster in self.dpu_clusters} - set(selected))
+        orphans = self.inside.keys() & recorded  # They may have lost their DPUCluster and kept their pool.
+        others = sorted({*map(full_name, self.dpu_clusters), *orphans} - set(selected))
         draining = [name for name in others if (self.owned(ipam, name) if name in self.inside else name in recorded)]
         return selected, draining, None
 
@@ -95,7 +96,7 @@ def preview(current: Data, changed: Data, setting: Setting) -> Data:
         now = {node["nodeName"]: node for node in new.get("nodes", [])}
         for node in old.get("nodes", []):
             if (moved := now.get(node["nodeName"])) != node:
-                nodes.append({"cluster": name, "nodeName": node["nodeName"], "before": node, "after": moved})
+                nodes.append({"cluster": name, "node": node["nodeName"], "before": node, "after": moved})
     return after | {"change": {"rejected": rejected, "clusters": clusters, "nodes": nodes}}
 
 
@@ -107,7 +108,7 @@ def conflicts(reports: Sequence[Data], setting: Setting) -> list[Finding]:
         for cluster, member in one["clusters"].items():
             if (pool := member["pool"]) is None:
                 continue
-            held = [] if member["exampleNodes"] else member["nodes"]
+            held = [] if member["example_nodes"] else member["nodes"]
             pools.setdefault(cluster, []).append({**pool, "status": {"allocations": held}})
             left = observed.get(cluster, [])
             observed[cluster] = [old for old in left if _owner(old) != one["object"] and not _is_same(old, pool)]
@@ -127,7 +128,7 @@ def _nodes(pool: Data | None, cluster: str, setting: Setting, before: Data | Non
     """Nodes come from the cluster's dump: its Node objects, or else its pool's status. Without either, they are
     examples."""
     if pool is None:
-        return {"nodes": [], "unserved": [], "exampleNodes": False}
+        return {"nodes": [], "unserved": [], "example_nodes": False}
     observed = next((one for one in setting.pools(cluster) if _is_same(one, pool)), None)
     held = field(observed, "status", "allocations")
     nodes: list[Any] = [one for one in setting.inside.get(cluster, []) if one.get("kind") == "Node"]
@@ -142,5 +143,5 @@ def _nodes(pool: Data | None, cluster: str, setting: Setting, before: Data | Non
     return {
         "nodes": [{**entry, **shared, "usable": usable[entry["nodeName"]]} for entry in assignment.allocations],
         "unserved": assignment.unserved,
-        "exampleNodes": examples,
+        "example_nodes": examples,
     }

@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from .._native import Native
-from .._types import ClusterReport, IpRange
+from .._types import BlockReport, IpRange
 
 class ExclusionCalculator(Native):
     def __init__(
@@ -24,4 +24,4 @@ class ExclusionCalculator(Native):
         relocate: bool = False,
     ) -> dict[str, list[IpRange]]: ...
     def exclusions(self, blocks: Iterable[object]) -> list[IpRange]: ...
-    def report(self, cluster: str, blocks: Iterable[object]) -> ClusterReport: ...
+    def report(self, cluster: str, blocks: Iterable[object]) -> BlockReport: ...

@@ -136,8 +136,8 @@ class Keys(Native):
 class HostPorts(Follower):
     def __init__(
         self,
-        node_range: str = "40000-42000",
-        cluster_range: str = "42000-62000",
+        node_range: str | None = "40000-42000",
+        cluster_range: str | None = "42000-62000",
         *,
         excluded: Iterable[int] = (),
         domain: str = "tensor-fusion.ai",

@@ -40,6 +40,7 @@ inline void fill_binding(Binding& writes, const kube::Pod& pod, std::uint64_t wa
                              {"metadata", std::move(metadata)},
                              {"target", Json::object_t{{"apiVersion", "v1"}, {"kind", "Node"}, {"name", placed.node}}}},
       .reason = "bind the pod to node " + printable(placed.node)};
+  writes.bind.precondition = precondition_in(writes.bind.body["metadata"]);
 }
 
 }  // namespace gpualloc::detail

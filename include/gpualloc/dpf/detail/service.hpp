@@ -4,6 +4,7 @@
 #include <gpualloc/dpf/keys.hpp>
 #include <gpualloc/kube/planner.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,8 @@ struct Service {
   void (*reconcile)(ServicePass&) = nullptr;
   /// `changing` tells whether this pass writes the child.
   bool (*is_ready)(const Json& child, bool changing) = nullptr;
+  /// The clusters whose child must be seen to go, even after their DPUCluster has gone. It may be left out.
+  std::set<std::string> (*holders)(const Json& parent) = nullptr;
 
   /// The parent that a child belongs to; it has no name if there is none.
   [[nodiscard]] ObjectName parent_of(const Json& child) const {

@@ -7,6 +7,7 @@
 #include <gpualloc/dpf/detail/service_status.hpp>
 #include <gpualloc/dpf/selection.hpp>
 #include <gpualloc/kube/detail/plan_builder.hpp>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -107,6 +108,7 @@ class ServicePass {
     const Error named = own ? Error({pass_.label, cause.field()}, cause.problem()) : Error({pass_.label}, cause.what());
     plan_.error = named.what();
     plan_.findings.push_back(finding(code, named));
+    if (const auto text = unreachable()) plan_.findings.push_back(finding("unreachable", {pass_.label}, *text));
     set_error(std::string_view(*plan_.error).substr(named.object().size() + 2));
   }
 
@@ -132,18 +134,24 @@ class ServicePass {
     } catch (const Error& cause) {
       selection_error_ = cause;
     }
-    for (const Json* cluster : pass_.observed->list("DPUCluster")) {
+    std::map<std::string, const Json*> clusters;  // Null for one that has outlived its DPUCluster.
+    for (const Json* cluster : pass_.observed->list("DPUCluster")) clusters[dpu_cluster_name(*cluster)] = cluster;
+    if (service_.holders != nullptr) {
+      for (const std::string& name : service_.holders(pass_.object.json())) {
+        if (!name.empty() && pass_.observed->knows(name)) clusters.emplace(name, nullptr);
+      }
+    }
+    for (const auto& [name, cluster] : clusters) {
       Site& site = sites_.emplace_back();
-      site.name = dpu_cluster_name(*cluster);
-      site.selected = true;  // Until its labels have been read.
+      site.name = name;
+      site.selected = cluster != nullptr;  // Until its labels have been read.
       try {
-        site.selected = selector && selects_cluster(*selector, *cluster);
+        site.selected = cluster != nullptr && selector && selects_cluster(*selector, *cluster);
         site.children = service_.children(*pass_.observed, parent_, site.name);
       } catch (const Error& cause) {
         site.failure = cause.what();
       }
     }
-    std::ranges::sort(sites_, {}, &Site::name);
   }
 
   /// Whether the finalizer is removed.

@@ -80,8 +80,6 @@ class Grid {
   /// Whether `range` is nothing but whole blocks.
   [[nodiscard]] bool aligns(const Range& range) const noexcept { return inside(range) == range; }
 
-  [[nodiscard]] Word remainder(Word length) const noexcept { return length - round_down(length); }
-
  private:
   static Word span(const Range& range) noexcept { return range.last.value - range.first.value; }
 

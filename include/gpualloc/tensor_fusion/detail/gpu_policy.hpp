@@ -7,7 +7,7 @@
 #include <bit>
 #include <gpualloc/placement/fleet.hpp>
 #include <gpualloc/tensor_fusion/detail/gpu_request.hpp>
-#include <gpualloc/tensor_fusion/detail/shown_ports.hpp>
+#include <gpualloc/tensor_fusion/detail/labels.hpp>
 #include <set>
 #include <string>
 

@@ -2,6 +2,7 @@
 
 #include <gpualloc/kube/detail/selector.hpp>
 #include <gpualloc/tensor_fusion/detail/gpu_book.hpp>
+#include <gpualloc/tensor_fusion/detail/shown_ports.hpp>
 #include <gpualloc/tensor_fusion/detail/worker_pod.hpp>
 #include <map>
 #include <set>
@@ -14,10 +15,10 @@ namespace gpualloc::detail {
 /// What is in use is read from the pods on every pass.
 class TfPinning {
  public:
-  /// The option `gpuInfos`: thousandths of TFLOPS by `fullModelName`.
+  /// The option `gpu_infos`: thousandths of TFLOPS by `fullModelName`.
   static std::map<std::string, std::int64_t> catalogue(const Cursor& options) {
     std::map<std::string, std::int64_t> models;
-    for (const Cursor& entry : options["gpuInfos"].items()) {
+    for (const Cursor& entry : options["gpu_infos"].items()) {
       const std::int64_t tflops = tf_amount(entry["fp16TFlops"], true);
       if (tflops == 0) throw entry["fp16TFlops"].expected("a positive amount");
       models[entry["fullModelName"].required().text()] = tflops;
@@ -25,11 +26,8 @@ class TfPinning {
     return models;
   }
 
-  /// The cluster level is not used here, and gets a port outside the node range.
   static PortAllocator port_allocator(const Cursor& options) {
-    const PortRange range = options["nodePortRange"].parse(parse_port_flag);
-    const std::int64_t other = range.first() > 1 ? 1 : 65535;
-    return {range, {other, other}};
+    return {options["node_port_range"].parse(parse_port_flag), std::nullopt};
   }
 
   explicit TfPinning(TfPass& pass) : pass_(&pass), book_(pass.keys, 0), ports_(port_allocator(pass.options)) {
@@ -95,7 +93,7 @@ class TfPinning {
     const auto models = catalogue(pass_->options);
     if (!models.contains(first.model)) {
       throw Error({"GPU " + first.id, "status.gpuModel"},
-                  quote(first.model) + " is no fullModelName in the option gpuInfos");
+                  quote(first.model) + " is no fullModelName in the option gpu_infos");
     }
     const TfAmount& limit = held.holder.asked.limit;
     const std::int64_t peak = models.at(first.model);

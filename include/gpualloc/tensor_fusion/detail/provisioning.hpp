@@ -13,7 +13,7 @@ class TfProvisioning {
  public:
   static std::vector<TfInstanceType> catalogue(const Cursor& options) {
     std::vector<TfInstanceType> types;
-    for (const Cursor& entry : options["instanceTypes"].items()) types.emplace_back(entry);
+    for (const Cursor& entry : options["instance_types"].items()) types.emplace_back(entry);
     return types;
   }
 
@@ -50,7 +50,7 @@ class TfProvisioning {
     const std::vector<TfInstanceType> types = catalogue(pass_->options);
     const auto purchase = TfPurchase::choose(types, wanted, gap, room);
     if (!purchase) {
-      throw provisioner_["gpuRequirements"].error("no priced type in the option instanceTypes meets them");
+      throw provisioner_["gpuRequirements"].error("no priced type in the option instance_types meets them");
     }
     const std::int64_t count = std::min<std::int64_t>(purchase->count, 100);
     check_budget(hourly_cost_ + (Int128{count} * purchase->price));

@@ -41,10 +41,10 @@ struct TfInstanceType {
   std::int64_t spot_price;
 
   explicit TfInstanceType(const Cursor& entry)
-      : gpus(entry["gpuCount"].integer(0, 0, 1024)),
-        sizes{tf_amount(entry["fp16TFlops"], true) * gpus / 1000, tf_amount(entry["vram"], false) * gpus},
+      : gpus(entry["gpu_count"].integer(0, 0, 1024)),
+        sizes{tf_amount(entry["fp16_tflops"], true) * gpus / 1000, tf_amount(entry["vram"], false) * gpus},
         price(tf_money(entry["price"])),
-        spot_price(entry["spotPrice"] ? tf_money(entry["spotPrice"]) : price) {
+        spot_price(entry["spot_price"] ? tf_money(entry["spot_price"]) : price) {
     traits["type"] = entry["type"].required().text();
     for (const char* key : {"architecture", "vendor", "os", "family", "size"}) traits[key] = entry[key].text();
   }

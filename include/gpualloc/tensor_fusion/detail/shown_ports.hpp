@@ -3,7 +3,7 @@
 #include <gpualloc/core/finding.hpp>
 #include <gpualloc/kube/pod.hpp>
 #include <gpualloc/ports/allocator.hpp>
-#include <gpualloc/tensor_fusion/keys.hpp>
+#include <gpualloc/tensor_fusion/detail/labels.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,12 +12,6 @@
 #include <vector>
 
 namespace gpualloc::detail {
-
-inline constexpr std::string_view hostname_label = "kubernetes.io/hostname";
-
-inline bool is_tf_worker(const kube::Meta& pod, const tensor_fusion::Keys& keys) {
-  return pod.label(keys.component) == "worker";
-}
 
 /// Reads one of the operator's flags, `start-end`, whose end is excluded.
 inline PortRange parse_port_flag(std::string_view text, const Field& field) {
@@ -39,60 +33,37 @@ struct ShownPorts {
   ShownPorts(const kube::Pod& pod, const tensor_fusion::Keys& keys, const PortAllocator& allocator) {
     const std::string node(pod.node_name.empty() ? lookup(pod.node_selector, hostname_label).value_or("")
                                                  : pod.node_name);
+    const PortAllocator::Range cluster_range = allocator.cluster_range();
+    const PortAllocator::Range node_range = allocator.node_range();
+    const auto has = [](const PortAllocator::Range& range, Port port) { return range && range->contains(port); };
     for (const kube::Container& container : pod.containers) {
       for (const kube::ContainerPort& entry : container.ports) {
         const auto port = static_cast<Port>(entry.host_port);
-        if (allocator.cluster_range().contains(port)) ports.emplace("", port);
-        if (allocator.node_range().contains(port) && !node.empty()) ports.emplace(node, port);
+        if (has(cluster_range, port)) ports.emplace("", port);
+        if (has(node_range, port) && !node.empty()) ports.emplace(node, port);
       }
     }
     const auto number = pod.meta.annotation(keys.port_number);
     const bool asked = pod.meta.label(keys.host_port) == "auto";
     const bool worker = is_tf_worker(pod.meta, keys);
-    if (!number || (!asked && !worker)) return;
+    const PortAllocator::Range& expected = asked && cluster_range ? cluster_range : node_range;
+    if (!number || !expected || (!worker && !(asked && cluster_range))) return;
 
     const auto report = [&](std::string_view code, const std::string& what) {
       problem = finding(code, {pod.label(), keys.port_number}, concat(quote(*number), ' ', what));
     };
     const Port port = to_integer<Port>(*number).value_or(0);
-    const bool cluster_level = asked && allocator.cluster_range().contains(port);
+    const bool cluster_level = asked && has(cluster_range, port);
     if (port == 0) {
       report("unreadable", "is not a port from 1 to 65535");
-    } else if (!cluster_level && !(worker && allocator.node_range().contains(port))) {
-      report("out-of-range", asked ? "is outside the cluster range " + to_string(allocator.cluster_range())
-                                   : "is outside the node range " + to_string(allocator.node_range()));
+    } else if (!cluster_level && !(worker && has(node_range, port))) {
+      report("out-of-range", concat("is outside the ", expected == cluster_range ? "cluster" : "node", " range ",
+                                    to_string(*expected)));
     } else if (!cluster_level && node.empty()) {
       report("unbound", concat("is on no node: the pod has neither spec.nodeName nor a ", hostname_label, " selector"));
     } else {
       ports.emplace(cluster_level ? "" : node, port);
       assigned = true;
-    }
-  }
-};
-
-/// The entry of `spec.containers[].ports[]` that is to get a host port.
-struct PortEntry {
-  std::size_t container = 0;
-  std::size_t position = 0;
-
-  /// @throws Error unless exactly one entry has the name that the pod's label gives, and can take any host port.
-  PortEntry(const kube::Pod& pod, const tensor_fusion::Keys& keys) {
-    const std::string label = pod.label();
-    const std::string_view name = pod.meta.label(keys.port_name).value_or("");
-    if (name.empty()) throw Error({label, keys.port_name}, "is missing: this label names the port to expose");
-    if (pod.host_network) throw Error({label, "spec.hostNetwork"}, "true leaves no choice of host port");
-    std::size_t matches = 0;
-    for (std::size_t at = init_count(pod); at < pod.containers.size(); ++at) {
-      for (std::size_t entry = 0; entry < pod.containers[at].ports.size(); ++entry) {
-        if (pod.containers[at].ports[entry].name != name) continue;
-        container = at;
-        position = entry;
-        ++matches;
-      }
-    }
-    if (matches != 1) {
-      throw Error({label, keys.port_name},
-                  concat(quote(name), " names ", counted(matches, "port"), " in spec.containers, not one"));
     }
   }
 };

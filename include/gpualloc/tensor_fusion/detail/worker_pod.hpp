@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <gpualloc/tensor_fusion/detail/duration.hpp>
 #include <gpualloc/tensor_fusion/detail/gpu_request.hpp>
 #include <gpualloc/tensor_fusion/detail/pass.hpp>
 #include <string>

@@ -132,7 +132,7 @@ def _print_clusters(clusters: dict[str, Data]) -> None:
         state = " (draining)" if one["draining"] else " (left alone)" if one["pool"] is None else ""
         counts = [_count(one["blocks"]), _count(one["capacity"])]
         rows.append([address_map.letter(at), name + state, *counts, _texts(one["ranges"]), _texts(one["exclusions"])])
-        mark = " (example)" if one["exampleNodes"] else ""
+        mark = " (example)" if one["example_nodes"] else ""
         for node in one["nodes"]:
             nodes.append([name, node["nodeName"] + mark, _block(node), node.get("gateway", ""), _texts(node["usable"])])
         nodes += [[name, node + mark, "none left", "", ""] for node in one["unserved"]]
@@ -145,9 +145,7 @@ def _print_clusters(clusters: dict[str, Data]) -> None:
 
 def _print_change(change: Data, planned: bool) -> None:
     rows = [[name, "", _texts(one["before"]), _texts(one["after"])] for name, one in change["clusters"].items()]
-    rows += [
-        [one["cluster"], one["nodeName"], _holding(one["before"]), _holding(one["after"])] for one in change["nodes"]
-    ]
+    rows += [[one["cluster"], one["node"], _holding(one["before"]), _holding(one["after"])] for one in change["nodes"]]
     say()
     if change["rejected"]:
         say(f"The change would be rejected: {change['rejected']}", "red")

@@ -50,13 +50,13 @@ def plan(
     report["objects"] = [one for one in report["objects"] if namespace is None or one["namespace"] in ("", namespace)]
 
     print_findings(snapshot.findings)
-    if report["missingKinds"]:
+    if report["missing_kinds"]:
         warn(
-            f"the dump has no {', '.join(report['missingKinds'])}. Plans assume that there are none, but delete and "
+            f"the dump has no {', '.join(report['missing_kinds'])}. Plans assume that there are none, but delete and "
             "free nothing for that reason unless you pass --complete"
         )
-    if report["missingClusters"]:
-        warn(f"nothing was given from inside {', '.join(report['missingClusters'])}, taken to be empty; see --inside")
+    if report["missing_clusters"]:
+        warn(f"nothing was given from inside {', '.join(report['missing_clusters'])}, taken to be empty; see --inside")
     if output == "json":
         print_json(report)
     else:
@@ -99,7 +99,7 @@ def _print_plans(plans: Sequence[dict[str, Any]]) -> None:
     shown = [one for one in plans if one["actions"] or one["error"] or one["findings"]]
     for one in shown:
         planner = "" if one["planner"] == one["kind"] else f" ({one['planner']})"
-        delay = "" if one["requeueAfter"] is None else f", again in {one['requeueAfter']:g} s"
+        delay = "" if one["requeue_after"] is None else f", again in {one['requeue_after']:g} s"
         say(f"{_object(one)}{planner}{delay}", "bold")
         if one["actions"]:
             rows = [[_verb(action), _object(action), action["cluster"], action["reason"]] for action in one["actions"]]

@@ -1,10 +1,9 @@
-"""What the example operator's tests run on: API servers that share one etcd, its accounts, and its processes."""
+"""What the example operator's tests run on: its accounts, its processes, and the history of what it wrote."""
 
 import base64
 import contextlib
 import json
 import os
-import secrets
 import ssl
 import subprocess
 import sys
@@ -12,10 +11,9 @@ import time
 import urllib.request
 from pathlib import Path
 
-import pytest
 import yaml
 
-from control_plane import PROGRAMS, ApiError, ApiServer, free_ports, program
+from control_plane import MERGE_PATCH, free_ports, program, require_programs
 from support import ROOT
 
 EXAMPLE = ROOT / "examples" / "operator"
@@ -47,50 +45,8 @@ def manifest(name):
     return list(yaml.safe_load_all((EXAMPLE / "manifests" / f"{name}.yaml").read_text()))
 
 
-@contextlib.contextmanager
-def clusters(directory, count):
-    """Separate API servers. With one etcd beneath them, resource versions put the writes to all in one order."""
-    missing = [name for name in ("etcd", "kube-apiserver", "kube-controller-manager") if not (PROGRAMS / name).exists()]
-    if missing:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"needs {' and '.join(missing)} in {PROGRAMS}; `make control-plane` installs them")
-    client_port, peer_port, *ports = free_ports(2 + count)
-    client, peer = f"http://127.0.0.1:{client_port}", f"http://127.0.0.1:{peer_port}"
-    etcd = f"""--data-dir=etcd --listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer}
-        --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"""
-    with contextlib.ExitStack() as stack:
-        processes = [stack.enter_context(program(directory, "etcd", *etcd.split()))]
-        servers = []
-        for port in ports:
-            folder, token = directory / str(port), secrets.token_hex(16)
-            folder.mkdir()
-            make_certificate(folder)
-            (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
-            flags = f"""--etcd-servers={client} --etcd-prefix=/{port} --bind-address=127.0.0.1 --secure-port={port}
-                --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --tls-cert-file=tls.crt
-                --tls-private-key-file=tls.key --token-auth-file=tokens.csv --authorization-mode=RBAC
-                --service-account-issuer=https://127.0.0.1 --service-account-key-file=tls.key
-                --service-account-signing-key-file=tls.key --service-cluster-ip-range=10.96.0.0/24
-                --feature-gates=WatchList=false --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"""
-            processes.append(stack.enter_context(program(folder, "kube-apiserver", *flags.split())))
-            servers.append(ApiServer(f"https://127.0.0.1:{port}", token, folder))
-
-        def ready():
-            assert all(process.poll() is None for process in processes), f"a program ended; see the logs in {directory}"
-            with contextlib.suppress(ApiError, OSError):
-                return all(server.request("GET", "/readyz") for server in servers)
-
-        until(ready, "the API servers")
-        yield servers
-
-
-def make_certificate(folder):
-    command = """openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1
-        -keyout tls.key -out tls.crt"""
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-
-
 def controller_manager(server):
+    require_programs("kube-controller-manager")
     flags = f"""--kubeconfig={server.kubeconfig} --secure-port=0 --bind-address=127.0.0.1 --leader-elect=false
         --controllers=deployment-controller,replicaset-controller --kube-api-burst=5"""
     return program(server.kubeconfig.parent, "kube-controller-manager", *flags.split())
@@ -189,12 +145,12 @@ class Replica:
         self.process.kill()
         self.process.wait()
 
-    def review(self, pod):
+    def review(self, pod, operation="CREATE"):
         """Its own answer to a dry run, or None while it does not listen."""
         assert self.process.poll() is None, "the operator ended"
         resource = {"group": "", "version": "v1", "resource": "pods"}
-        asked = {"uid": "1", "operation": "CREATE", "dryRun": True, "userInfo": {}, "resource": resource, "object": pod}
-        request = urllib.request.Request(self.url, json.dumps({"request": asked}).encode())
+        asked = {"uid": "1", "operation": operation, "dryRun": True, "userInfo": {}, "resource": resource}
+        request = urllib.request.Request(self.url, json.dumps({"request": asked | {"object": pod}}).encode())
         with contextlib.suppress(OSError), _open(self.server, request) as answer:
             return json.load(answer)["response"]
 
@@ -206,3 +162,13 @@ class Replica:
         path = self.server.path(webhook["apiVersion"], webhook["kind"], name=webhook["metadata"]["name"])
         self.server.request("PATCH", f"{path}?fieldManager=test&fieldValidation=Strict", webhook, APPLY)
         return self
+
+
+def patch(server, one, change, subresource=""):
+    path = server.path(one["apiVersion"], one["kind"], one["metadata"]["namespace"], one["metadata"]["name"])
+    return server.request("PATCH", path + subresource, change, MERGE_PATCH)
+
+
+def delete(server, one):
+    path = server.path(one["apiVersion"], one["kind"], one["metadata"]["namespace"], one["metadata"]["name"])
+    server.request("DELETE", path, {"gracePeriodSeconds": 0})
