@@ -183,11 +183,11 @@ def test_a_gpu_name_cannot_break_a_list_of_gpus(name):
     gpus.sync([tf.pool(), tf.gpu(name)])
     assert ["is not fit for a list of GPUs" in finding["message"] for finding in gpus.findings] == [True]
     with pytest.raises(ga.Refused):
-        gpus.reserve(tf.worker("w", phase="Pending"))
+        gpus.place(tf.worker("w", phase="Pending"))
 
 
 def test_a_uuid_cannot_make_more_gpus_visible():
-    options = {"templateHash": "h", "pinWorkers": True, "gpuInfos": [{"fullModelName": "A100", "fp16TFlops": 312}]}
+    options = {"template_hash": "h", "pin_workers": True, "gpu_infos": [{"fullModelName": "A100", "fp16TFlops": 312}]}
     planner = ga.tensor_fusion.workload_planner().with_options(options)
     plan = planner.plan(tf.workload(replicas=1), [tf.pool(), tf.gpu("g", uuid="GPU-1,all")], NOW)
     assert 'status.uuid: "GPU-1,all" is not fit for a list of GPUs' in plan.error
