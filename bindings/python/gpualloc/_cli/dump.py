@@ -69,7 +69,7 @@ def _newest(objects: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
 def _warn_of_slips(kinds: set[tuple[str, str]]) -> None:
     """A kind that nothing reads is skipped, so one that is nearly a known kind must be pointed out."""
     planners = (*dpf.planners(), *tensor_fusion.planners())
-    known = {(watch["apiVersion"], watch["kind"]) for planner in planners for watch in planner.watches}
+    known = {(watch["api_version"], watch["kind"]) for planner in planners for watch in planner.watches}
     for version, kind in sorted(kinds - known):
         for meant in sorted(other for group, other in known if group == version):
             ours, theirs = Counter(kind.lower()), Counter(meant.lower())
