@@ -1,4 +1,4 @@
-"""TensorFusion's host ports. P1 to P15 are the rows of "Where gpualloc differs" in docs/ports.md."""
+"""TensorFusion's host ports. P1 to P15 are the rows of "What differs" in docs/moving.md."""
 
 import itertools
 

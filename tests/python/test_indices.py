@@ -1,4 +1,4 @@
-"""TensorFusion's indices. I1 to I7 are the rows of "Where gpualloc differs" in docs/indices.md."""
+"""TensorFusion's indices. I1 to I7 are the rows of "What differs" in docs/moving.md."""
 
 import itertools
 

@@ -157,7 +157,7 @@ def test_two_billion_blocks_a_cluster_cost_what_one_does(ipam):
 
 
 def test_two_billion_replicas_are_made_500_a_pass(tmp_path):
-    (tmp_path / "options").write_text("TensorFusionWorkload: {templateHash: h}")
+    (tmp_path / "options").write_text("TensorFusionWorkload: {template_hash: h}")
     objects = json.dumps([tf.pool(), tf.workload(replicas=HUGE)])
     result = command("plan", "-o", "json", "--options", tmp_path / "options", stdin=objects)
     (plan,) = (one for one in json.loads(result.stdout)["objects"] if one["kind"] == "TensorFusionWorkload")

@@ -1,4 +1,4 @@
-"""The planners of clusters, nodes and pools. G1 to G20 are the rows of "Where gpualloc differs" in the docs."""
+"""The planners of clusters, nodes and pools. G1 to G20 are the rows of "What differs" in docs/moving.md."""
 
 import re
 
