@@ -9,6 +9,8 @@ foreach(source ${sources})
   gpualloc_program(example_${name} ${source})
   add_test(NAME example_${name} COMMAND example_${name})
 endforeach()
+set_tests_properties(example_answers PROPERTIES WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PASS_REGULAR_EXPRESSION
+  "train-big-0: does not fit now.*nearest: gpu-a100-1.*batch-: 9 more fit.*\n0 problems")
 
 file(GLOB projects CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(project ${projects})

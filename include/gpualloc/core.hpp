@@ -6,6 +6,7 @@
 #include <gpualloc/core/finding.hpp>
 #include <gpualloc/core/ledger.hpp>
 #include <gpualloc/core/locked.hpp>
+#include <gpualloc/core/note.hpp>
 #include <gpualloc/core/owner.hpp>
 #include <gpualloc/core/quantity.hpp>
 #include <gpualloc/core/result.hpp>

@@ -1,7 +1,8 @@
 #pragma once
 
-/// Questions that span a whole cluster: plans for a dump, and the packing experiment.
+/// Questions that span a whole cluster: the audit, plans for a dump, and the packing experiment.
 
+#include <gpualloc/reports/audit.hpp>
 #include <gpualloc/reports/plans.hpp>
 #include <gpualloc/reports/simulate.hpp>
 #include <gpualloc/reports/trace.hpp>

@@ -9,3 +9,4 @@
 #include <gpualloc/tensor_fusion/keys.hpp>
 #include <gpualloc/tensor_fusion/leader.hpp>
 #include <gpualloc/tensor_fusion/planners.hpp>
+#include <gpualloc/tensor_fusion/pod_state.hpp>

@@ -101,3 +101,16 @@ def codes(cluster):
 
 def event(kind, one):
     return {"type": kind, "object": one}
+
+
+def with_spec(one, **spec):
+    return one | {"spec": one.get("spec", {}) | spec}
+
+
+def host(cpu="8", memory="16Gi", pods="110"):
+    """A node's `allocatable`."""
+    return {"cpu": cpu, "memory": memory, "pods": pods}
+
+
+def listening(port, **more):
+    return container(ports=[{"containerPort": 80, "hostPort": port, **more}])

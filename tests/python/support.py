@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 from click.testing import CliRunner
 
 from gpualloc._cli import main
@@ -35,3 +36,10 @@ def shared(name):
 def run(*arguments, stdin=None):
     """Runs the command line. Any exception that would reach a user as a traceback fails the test."""
     return CliRunner().invoke(main, [str(argument) for argument in arguments], input=stdin, catch_exceptions=False)
+
+
+def save(folder, name, content):
+    """Writes text as it is, and anything else as YAML or JSON, by the name."""
+    write = str if isinstance(content, str) else yaml.safe_dump if name.endswith(".yaml") else json.dumps
+    (folder / name).write_text(write(content))
+    return folder / name

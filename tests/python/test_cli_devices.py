@@ -1,30 +1,14 @@
-"""`gpualloc top` and `gpualloc explain`."""
+"""What `gpualloc explain`, `capacity` and `top` print."""
 
 import json
-import os
-import pty
-import subprocess
-import sys
 
 import pytest
-import yaml
 
-from hami_objects import card, container, gpu, gpu_node, node, pod, running
-from support import DATA, data, run
+import tf_pods
+from hami_objects import card, container, gpu, gpu_node, node, pod, quota, running, with_spec
+from support import DATA, run, save
 
 CLUSTER = DATA / "cluster.json"
-
-
-def save(folder, name, content):
-    path = folder / name
-    path.write_text(
-        content
-        if isinstance(content, str)
-        else yaml.safe_dump(content)
-        if name.endswith(".yaml")
-        else json.dumps(content)
-    )
-    return path
 
 
 @pytest.mark.parametrize("name", ["cluster.json", "cluster.yaml"])
@@ -52,7 +36,9 @@ def test_explain_says_node_by_node_why_the_captured_pod_is_pending():
     result = run("explain", "ml/train-big-0", "-f", CLUSTER)
     assert result.exit_code == 1
     for words in (
-        "fits no node",
+        "does not fit now",
+        "The nearest miss is gpu-a100-1",
+        "Not checked: pod affinity",
         "no device is registered",
         "8 devices wanted, 2 eligible",
         "8 distinct devices wanted, 0 present",
@@ -111,98 +97,67 @@ def test_explain_never_says_that_memory_without_a_count_fits(tmp_path):
     assert (result.exit_code, "without a limit on iluvatar.ai/BI-V150-vgpu" in result.stdout) == (1, True)
 
 
-def test_explain_groups_many_nodes(tmp_path):
-    dump = save(tmp_path, "dump.json", [*(gpu_node(name=f"n{at}") for at in range(500)), pod(gpu(20000))])
-    lines = run("explain", "ml/new", "-f", dump).stdout.splitlines()
-    assert len(lines) < 12
-    assert any("and 499 more like it" in line for line in lines)
+def test_five_thousand_nodes_stay_on_one_screen(tmp_path):
+    nodes = [gpu_node(card("G0", [8000, 16000][at % 2]), name=f"n{at}") for at in range(5000)]
+    nodes[1::100] = [
+        with_spec(one, taints=[{"key": f"k{at}", "effect": "NoSchedule"}]) for at, one in enumerate(nodes[1::100])
+    ]
+    residents = [running(f"G0,NVIDIA,{12000 - at},0:;", f"p{at}", on=f"n{at}") for at in range(1, 5000, 2)]
+    dump = save(tmp_path, "dump.json", [*nodes, *residents, pod(gpu(10000))])
+    explained, counted = (run(command, "ml/new", "-f", dump).stdout for command in ("explain", "capacity"))
+    assert max(explained.count("\n"), counted.count("\n")) < 25
+    for words in (
+        "and 2449 more like it",
+        "and 49 more like it",
+        "nearest miss is n4999",
+        "ml/p4999",
+        "0/5000 nodes fit",
+    ):
+        assert words in explained
 
 
-@pytest.mark.parametrize("name", ["cluster.json", "cluster.yaml"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
-def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path, name, encoding):
-    path = tmp_path / name
-    path.write_bytes((DATA / name).read_text().replace("\n", "\r\n").encode(encoding))
-    assert run("top", "-f", path).stdout == run("top", "-f", CLUSTER).stdout
+def test_the_schedulers_checks_are_made_unless_turned_off(tmp_path):
+    dump = save(tmp_path, "dump.json", [with_spec(gpu_node(), unschedulable=True), pod(gpu(8000))])
+    for command in ("explain", "capacity"):
+        on, off = (run(command, "pod/new", "-n", "ml", "-f", dump, *flag) for flag in ([], ["--no-scheduler-checks"]))
+        assert (on.exit_code, "the node is cordoned" in on.stdout, off.exit_code) == (1, True, 0)
+        assert "Not checked: anything but devices and quota" in off.stdout
 
 
-def test_several_files_and_documents_read_like_one_list(tmp_path):
-    items = data("cluster.json")["items"]
-    first, second = save(tmp_path, "a.yaml", yaml.safe_dump_all(items[:7])), save(tmp_path, "b.json", items[7:])
-    assert run("top", "-f", second, "-f", first).stdout == run("top", "-f", CLUSTER).stdout
-
-
-ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{at + 1}: &a{at + 1} [*a{at}, *a{at}]\n" for at in range(60))
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("", "is empty"),
-        ('{"kind": "List", "items": [', "not valid JSON"),
-        ("kind: [", "not valid YAML"),
-        ("NAME   STATUS\nn1     Ready\n", "is a table"),
-        ('{"a": 1}', "no Kubernetes object"),
-        ("[" * 1_000_000, "nested more than 200"),
-        ('{"a":' * 1_000_000, "nested more than 200"),
-        (ALIASES, "aliases stand for more than"),
-        ("a: &a [*a]", "contains itself"),
-    ],
-    ids=lambda value: value[:12],
-)
-def test_bad_input_gets_one_message_and_status_2(tmp_path, text, words):
-    result = run("top", "-f", save(tmp_path, "dump", text))
-    assert (result.exit_code, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
-    assert words in result.stderr
-
-
-def test_other_mistakes_get_status_2(tmp_path):
-    invalid = save(tmp_path, "pod.json", pod(gpu("16Gi")))
-    config = save(tmp_path, "config.yaml", {"nvidia": {"typo": 1}})
-    for arguments, words in [
-        (["top", "-f", tmp_path / "missing"], "No such file"),
-        (["top", "-f", tmp_path], "Is a directory"),
-        (["top", "-f", CLUSTER, "--config", config], "nvidia.typo"),
-        (["explain", "ml/nobody", "-f", CLUSTER], "no pod ml/nobody"),
-        (["explain", invalid, "-f", CLUSTER], '"16Gi" is not a whole number of MiB'),
-        (["explain", CLUSTER, "-f", CLUSTER], "expected one Pod"),
-    ]:
-        result = run(*arguments)
-        assert (result.exit_code, words in result.stderr) == (2, True), result.stderr
-
-
-def test_an_unreadable_object_is_a_warning_and_the_rest_is_shown(tmp_path):
-    result = run(
-        "top", "-f", save(tmp_path, "dump.json", [gpu_node(), node("bad", {"hami.io/node-nvidia-register": "["})])
+def test_explain_says_how_many_replicas_have_room(tmp_path):
+    spec = {"replicas": "5", "template": {"spec": {"containers": [gpu(6000)]}}}
+    manifest = save(tmp_path, "set.yaml", {"kind": "StatefulSet", "metadata": {"name": "db"}, "spec": spec})
+    assert (
+        "It wants 5 replicas, and there is room for 2." in run("explain", manifest, stdin=json.dumps(gpu_node())).stdout
     )
-    assert (result.exit_code, "G0" in result.stdout, "node bad" in result.stderr) == (0, True, True)
 
 
-def test_names_stay_text(tmp_path):
-    name = "[bold]x\x1b[2J:smile:"
-    dump = save(
-        tmp_path,
-        "dump.json",
-        [gpu_node(card("G0", type=name), name=name), running("G0,NVIDIA,1,1:;", name, on=name), pod(gpu())],
-    )
-    for command in (["top"], ["explain", "ml/new"]):
-        shown = run(*command, "-f", dump).stdout
-        assert "[bold]x\\x1b[2J:smile:" in shown
-        assert "\x1b" not in shown
+@pytest.mark.parametrize("name", ["dump.json", "dump.yaml"])
+def test_explain_names_the_holder_of_the_index_also_for_an_exported_pod(tmp_path, name):
+    waiting = tf_pods.worker("second", claim=7, node="n1")
+    first = tf_pods.worker("first", claim=7, shows=7, node="n1")
+    first["status"]["conditions"] = [
+        {"type": "PodScheduled", "status": "True", "lastTransitionTime": "2026-02-02T00:00:00Z"}
+    ]
+    dump = save(tmp_path, name, {"kind": "List", "items": [node(), waiting, first]})
+    for argument in ("ml/second", save(tmp_path, "pod.yaml", waiting)):
+        shown = run("explain", argument, "-f", dump).stdout
+        assert "is already bound to n1" in shown
+        assert "held by pod ml/first, which has been starting since 2026-02-02T00:00:00Z" in shown
 
 
-def test_a_terminal_with_no_file_gets_the_pipeline_to_use():
-    leader, follower = pty.openpty()
-    result = subprocess.run(
-        [sys.executable, "-m", "gpualloc", "explain", "ml/a"], stdin=follower, capture_output=True, text=True
-    )
-    os.close(leader), os.close(follower)
-    assert result.returncode == 2
-    assert "kubectl get nodes,pods,resourcequotas -A -o json | python -m gpualloc explain ml/a" in result.stderr
+def test_capacity_gives_each_copy_its_own_assigned_port_and_leaves_nodes_out():
+    def counts(*arguments):
+        shown = json.loads(run("capacity", "serving/embed-0", "-f", CLUSTER, "-o", "json", *arguments).stdout)
+        return {name: one["count"] for name, one in shown["nodes"].items() if one["count"]}
+
+    assert counts() == {"gpu-a100-1": 32, "gpu-l40s-1": 51}
+    assert counts("--without", "gpu-a100-1") == {"gpu-l40s-1": 51}
+    assert run("capacity", "serving/embed-0", "-f", CLUSTER, "--without", "gpu-a10-1").exit_code == 2
 
 
-def test_json_on_a_pipe_is_streamed_to_the_same_answer():
-    result = subprocess.run(
-        [sys.executable, "-m", "gpualloc", "top"], input=CLUSTER.read_text(), capture_output=True, text=True
-    )
-    assert result.stdout == run("top", "-f", CLUSTER).stdout
+def test_top_shows_stranded_capacity_and_use_by_namespace(tmp_path):
+    dump = [gpu_node(), running("G0,NVIDIA,1000,100:;"), quota({"nvidia.com/gpumem": 4000})]
+    rows = [" ".join(line.split()) for line in run("top", "-f", save(tmp_path, "d.json", dump)).stdout.splitlines()]
+    assert "ml NVIDIA 1 1000 of 4000 100" in rows
+    assert "no cores are left on the device 1 15000 0" in rows

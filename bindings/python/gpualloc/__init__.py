@@ -1,7 +1,17 @@
 """Host ports, ring indices, IP blocks and accelerator shares for Kubernetes controllers."""
 
 from . import dpf, reports, tensor_fusion, vendors
-from ._core.cluster import NODE_LOCK_SCHEDULE, BindAnswer, Binding, Cluster, Extender, NodeReport, Placement, Report
+from ._core.cluster import (
+    NODE_LOCK_SCHEDULE,
+    BindAnswer,
+    Binding,
+    Capacity,
+    Cluster,
+    Extender,
+    NodeReport,
+    Placement,
+    Report,
+)
 from ._core.core import Owner, Quantity, RetrySchedule
 from ._core.indices import INDEX_WAIT_SCHEDULE, IndexLocks, RingIndexAllocator
 from ._core.ip import ExclusionCalculator
@@ -22,6 +32,7 @@ __all__ = [
     "Admission",
     "BindAnswer",
     "Binding",
+    "Capacity",
     "Cluster",
     "Election",
     "Error",

@@ -21,6 +21,7 @@ Action: TypeAlias = dict[str, Any]
 Changes: TypeAlias = Mapping[str, Any] | str
 #: Those, or a whole configuration.
 Config: TypeAlias = Changes | vendors.Config
+Prospect: TypeAlias = Literal["fits", "not-now", "excluded", "never-fits"]
 Stage: TypeAlias = Literal["reserved", "confirmed"]
 
 
@@ -78,6 +79,34 @@ class Ruling(TypedDict):
     message: str
 
 
+class Note(TypedDict):
+    code: str
+    message: str
+
+
+class Obstacle(Ruling):
+    holders: list[str]
+
+
+class NearestMiss(TypedDict):
+    node: str
+    obstacles: list[Obstacle]
+
+
+class NodeCapacity(TypedDict):
+    count: int
+    limit: Ruling
+
+
+class Problem(Finding):
+    remedy: str
+
+
+class Audit(TypedDict):
+    problems: list[Problem]
+    kinds: dict[str, int]
+
+
 class Amounts(TypedDict):
     slots: int
     memory: int
@@ -90,6 +119,25 @@ class Holder(Amounts):
     reserved: bool
 
 
+class Stranded(TypedDict):
+    memory: int
+    cores: int
+    reason: str
+
+
+class Quota(TypedDict):
+    memory: int | None
+    cores: int | None
+
+
+class NamespaceUsage(TypedDict):
+    namespace: str
+    vendor: str
+    pods: int
+    used: Amounts
+    quota: Quota
+
+
 class DeviceUsage(TypedDict):
     id: str
     vendor: str
@@ -99,6 +147,7 @@ class DeviceUsage(TypedDict):
     total: Amounts
     used: Amounts
     free: Amounts
+    stranded: Stranded | None
     holders: list[Holder]
 
 

@@ -16,6 +16,7 @@ from ._core.tensor_fusion import (
     index_capacity,
     leader_address,
     offers_indices,
+    pod_state,
 )
 from ._core.tensor_fusion_pools import (
     GpuAllocator,
@@ -62,6 +63,7 @@ __all__ = [
     "offers_indices",
     "planners",
     "pod_planner",
+    "pod_state",
     "pool_planner",
     "scheduling_template_planner",
     "workload_planner",

@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 
+#include "answers.hpp"
 #include "file.hpp"
 
 namespace gpualloc::python {
@@ -14,12 +15,6 @@ using SharedCluster = Shared<Cluster>;
 using NodeNames = std::optional<std::vector<std::string>>;
 
 Candidates candidates(const NodeNames& names) { return names ? Candidates(*names) : std::nullopt; }
-
-/// Makes the dict of nodes once, when it is first asked for.
-struct CachedReport {
-  Report report;
-  py::object nodes{};
-};
 
 /// An extender and the cluster whose lock it shares.
 struct SharedExtender {
@@ -40,20 +35,33 @@ std::unique_ptr<SharedCluster> make_cluster(py::handle objects, py::handle confi
   return cluster;
 }
 
-/// Returns the cluster, the kinds that the file has, and the object that is named `keep`.
+/// Returns the cluster, the kinds that the file has, and with `keep` the pod of that name and all that are starting.
 py::tuple load_file(py::handle file, py::handle config, const std::optional<std::pair<std::string, std::string>>& keep,
                     const Now& now) {
   auto cluster = make_cluster(py::none(), config, {}, now);
   FileStream input(file);
   std::set<std::string> kinds;
-  Json kept;
+  Json kept = Json::array();
   const auto visit = [&](const Json& object, const std::string& kind, const detail::Observed* seen) {
     kinds.insert(kind);
-    if (keep && kind == "Pod" && seen->id && seen->id->name() == keep->second && seen->id->ns() == keep->first)
-      kept = object;
+    if (!keep || kind != "Pod" || !seen->id) return;
+    const auto* pod = std::get_if<kube::Pod>(&seen->content);
+    const bool starting = pod != nullptr && !pod->node_name.empty() && pod->phase != "Running" && !pod->stopped();
+    if (starting || (seen->id->name() == keep->second && seen->id->ns() == keep->first)) kept.push_back(object);
   };
-  without_gil([&] { cluster->with([&](Cluster& own) { detail::load_stream(own, input, clock(now), visit); }); });
+  const detail::Shape& shape = keep ? detail::explained_shape() : detail::followed_shape();
+  without_gil([&] { cluster->with([&](Cluster& own) { detail::load_stream(own, input, clock(now), visit, shape); }); });
   return py::make_tuple(std::move(cluster), kinds, kept);
+}
+
+/// Gives a call that takes a `Question` its members as parameters.
+template <class Call>
+auto asking(Call call) {
+  return [call](const SharedCluster& self, const Json& pod, const NodeNames& nodes, std::vector<std::string> without,
+                bool admit, bool scheduler_checks) {
+    const Question question{candidates(nodes), std::move(without), admit, scheduler_checks};
+    return without_gil([&] { return self.with([&](const Cluster& own) { return call(own, pod, question); }); });
+  };
 }
 
 /// Python can afford to say why each node was refused.
@@ -68,37 +76,7 @@ Placement place_or_explain(SharedCluster& self, py::handle object, const NodeNam
   });
 }
 
-void bind_answers(py::module_& module) {
-  py::class_<NodeReport>(module, "NodeReport", "How a pod fares on one node.")
-      .def_readonly("node", &NodeReport::node)
-      .def_readonly("fits", &NodeReport::fits)
-      .def_readonly("score", &NodeReport::score)
-      .def_readonly("annotations", &NodeReport::annotations)
-      .def_readonly("grants", &NodeReport::grants)
-      .def_readonly("reasons", &NodeReport::reasons)
-      .def_readonly("devices", &NodeReport::devices)
-      .def_readonly("objections", &NodeReport::objections)
-      .def_readonly("message", &NodeReport::message)
-      .def("__repr__",
-           [](const NodeReport& self) { return "<NodeReport " + (self.fits ? "fits" : self.message) + '>'; });
-
-  py::class_<CachedReport>(module, "Report", "How a pod fares on every candidate node.")
-      .def_property_readonly("best", [](const CachedReport& self) { return self.report.best(); })
-      .def_property_readonly("reasons", [](const CachedReport& self) { return self.report.reasons(); })
-      .def_property_readonly("summary", [](const CachedReport& self) { return self.report.summary(); })
-      .def_property_readonly("unread", [](const CachedReport& self) { return self.report.unread(); })
-      .def(
-          "node", [](const CachedReport& self, std::string_view name) { return self.report.node(name); }, "name"_a)
-      .def_property_readonly("nodes",
-                             [](CachedReport& self) {
-                               if (self.nodes) return self.nodes;
-                               py::dict nodes;
-                               for (std::size_t at = 0; at < self.report.size(); ++at)
-                                 nodes[to_str(self.report.spec(at).name)] = self.report.node(at);
-                               return self.nodes = nodes;
-                             })
-      .def("__repr__", [](const CachedReport& self) { return "<Report " + self.report.summary() + '>'; });
-
+void bind_placements(py::module_& module) {
   py::class_<Placement>(module, "Placement", "A node and devices that are reserved for a pod.")
       .def_readonly("node", &Placement::node)
       .def_readonly("grants", &Placement::grants)
@@ -125,6 +103,7 @@ void bind_cluster(py::module_& module) {
   const auto now = "now"_a = py::none();
   const auto nodes = "nodes"_a = py::none();
   const auto config = "config"_a = py::none();
+  const auto without = "without"_a = py::tuple();
   py::class_<SharedCluster> type(module, "Cluster",
                                  "Nodes, Pods and ResourceQuotas in; admissions, explanations and placements out.");
   bind_follower(type, [](Cluster& cluster, const Json& pod, const AdmissionOptions& options, Time) {
@@ -141,13 +120,14 @@ void bind_cluster(py::module_& module) {
             self.with([&](Cluster& own) { choose_strategy(own, name); });
           },
           "strategy"_a)
-      .def(
-          "explain",
-          [](const SharedCluster& self, py::handle object, const NodeNames& among) {
-            const kube::Pod pod = to_pod(object);
-            return CachedReport{without_gil([&] { return self->explain(pod, candidates(among)); })};
-          },
-          "pod"_a, nodes)
+      .def("explain", asking([](const Cluster& own, const Json& pod, const Question& question) {
+             return CachedReport{own.explain(pod, question)};
+           }),
+           "pod"_a, nodes, py::kw_only(), without, "admit"_a = false, "scheduler_checks"_a = false)
+      .def("capacity", asking([](const Cluster& own, const Json& pod, const Question& question) {
+             return own.capacity(pod, question);
+           }),
+           "pod"_a, nodes, py::kw_only(), without, "admit"_a = false, "scheduler_checks"_a = false)
       .def("place", &place_or_explain, "pod"_a, nodes, py::kw_only(), now)
       .def(
           "place_group",
@@ -179,7 +159,9 @@ void bind_cluster(py::module_& module) {
             return self->unlock(pod, node);
           },
           "pod"_a, "node"_a)
-      .def("usage", [](const SharedCluster& self) { return without_gil([&] { return self->usage(); }); });
+      .def("usage", [](const SharedCluster& self) { return without_gil([&] { return self->usage(); }); })
+      .def("usage_by_namespace",
+           [](const SharedCluster& self) { return without_gil([&] { return self->usage_by_namespace(); }); });
   module.def("_load", &load_file, "file"_a, "config"_a, "keep"_a, now);
 }
 
@@ -220,7 +202,8 @@ void bind_extender(py::module_& module) {
 }
 
 const Area cluster_area("cluster", 4, [](py::module_& module) {
-  bind_answers(module);
+  bind_reports(module);
+  bind_placements(module);
   bind_cluster(module);
   bind_extender(module);
 });

@@ -23,10 +23,14 @@ inline py::object to_python(const Grant& grant) {
                   "memory"_a = grant.share.memory, "cores"_a = grant.share.cores);
 }
 
+inline std::optional<std::string_view> name_of(std::optional<Misfit> reason) {
+  return reason ? std::optional(to_string(*reason)) : std::nullopt;
+}
+
 inline py::object to_python(const Ruling& ruling) {
   return py::dict("id"_a = ruling.id.empty() ? py::object(py::none()) : to_str(ruling.id),
-                  "reason"_a = ruling.reason ? std::optional(to_string(*ruling.reason)) : std::nullopt,
-                  "wanted"_a = ruling.wanted, "free"_a = ruling.free, "message"_a = to_str(ruling.message));
+                  "reason"_a = name_of(ruling.reason), "wanted"_a = ruling.wanted, "free"_a = ruling.free,
+                  "message"_a = to_str(ruling.message));
 }
 
 }  // namespace gpualloc::python

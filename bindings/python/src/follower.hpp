@@ -2,6 +2,7 @@
 
 // The members that every class that follows Kubernetes objects has.
 
+#include <functional>
 #include <gpualloc/kube/admission.hpp>
 #include <gpualloc/kube/follower.hpp>
 
@@ -14,7 +15,11 @@ using Kinds = std::optional<std::vector<std::string>>;
 /// Converts only the members that the allocators read. @throws Error if `pod` is malformed.
 kube::Pod to_pod(py::handle pod);
 
-/// Reads a listing object by object, so that it is never held whole as JSON.
+enum class Members : std::uint8_t { followed, all };
+using ObjectVisitor = std::function<void(const Json& object, const std::string& kind)>;
+
+/// Both read a listing object by object, so that it is never held whole as JSON.
+void each_object(py::handle objects, Members members, const ObjectVisitor& visit);
 std::vector<detail::Observed> read_listing(py::handle objects, std::string_view assumed_kind);
 
 /// An event with only the members that the allocators read.

@@ -8,9 +8,9 @@ namespace {
 /// The Python side of `detail::for_each_object`.
 class ListingReader {
  public:
-  explicit ListingReader(std::string_view assumed_kind) : assumed_kind_(assumed_kind) {}
+  ListingReader(Members members, const ObjectVisitor& visit) : members_(members), visit_(&visit) {}
 
-  std::vector<detail::Observed> read(py::handle objects) && {
+  void read(py::handle objects) && {
     if (!is_object(objects) && !is_sequence(objects)) {
       throw Error({"listing"}, detail::concat("a value of type ", Py_TYPE(objects.ptr())->tp_name,
                                               " is not an object or a list of objects"));
@@ -18,7 +18,6 @@ class ListingReader {
     root_ = objects;
     walk(objects, {}, 0);
     if (more_pages_) throw detail::partial_listing();
-    return std::move(all_);
   }
 
  private:
@@ -38,8 +37,8 @@ class ListingReader {
     const py::object items = object ? member(value, "items") : py::object();
     if (items) head["items"] = is_sequence(items) && !is_object(items) ? Json::array() : to_json(items);
     if (!detail::is_list(head)) {
-      const std::string kind = detail::item_kind(head, list_kind);
-      if (auto seen = detail::observe(head, kind.empty() ? assumed_kind_ : kind)) all_.push_back(*std::move(seen));
+      if (members_ == Members::all) head = to_json(value);
+      (*visit_)(head, detail::item_kind(head, list_kind));
       return;
     }
     const std::string kind = detail::kind_of_items(head);
@@ -47,8 +46,8 @@ class ListingReader {
     more_pages_ = detail::has_more_pages(head);
   }
 
-  std::string_view assumed_kind_;
-  std::vector<detail::Observed> all_;
+  Members members_;
+  const ObjectVisitor* visit_;
   py::handle root_;
   std::size_t visited_ = 0;
   bool more_pages_ = false;
@@ -114,8 +113,16 @@ const Area kube_area("kube", 2, [](py::module_& module) {
 
 kube::Pod to_pod(py::handle pod) { return kube::Pod::read(to_json(pod, &detail::followed_shape())); }
 
+void each_object(py::handle objects, Members members, const ObjectVisitor& visit) {
+  ListingReader(members, visit).read(objects);
+}
+
 std::vector<detail::Observed> read_listing(py::handle objects, std::string_view assumed_kind) {
-  return ListingReader(assumed_kind).read(objects);
+  std::vector<detail::Observed> all;
+  each_object(objects, Members::followed, [&](const Json& object, const std::string& kind) {
+    if (auto seen = detail::observe(object, kind.empty() ? assumed_kind : kind)) all.push_back(*std::move(seen));
+  });
+  return all;
 }
 
 Json to_event(py::handle event) {

@@ -1,10 +1,12 @@
 #include <gpualloc/tensor_fusion/host_ports.hpp>
 #include <gpualloc/tensor_fusion/indices.hpp>
 #include <gpualloc/tensor_fusion/leader.hpp>
+#include <gpualloc/tensor_fusion/pod_state.hpp>
 #include <memory>
 
 #include "follower.hpp"
 #include "holdings.hpp"
+#include "note.hpp"
 
 namespace gpualloc::python {
 namespace {
@@ -171,6 +173,7 @@ void bind_claims(py::module_& module) {
       },
       "index"_a, keys, "The container limit that spells an index.");
   module.def("decode_claim", &tf::decode_claim, "pod"_a, keys, "The index that a pod claims, or None.");
+  module.def("pod_state", &tf::pod_state, "pod"_a, "pods"_a, keys, "TensorFusion's part of why a pod is not running.");
   module.def("index_capacity", &tf::index_capacity, keys, "What a node's device plugin advertises.");
   module.def(
       "offers_indices",

@@ -33,6 +33,11 @@ enum class Misfit : std::uint8_t {
   host_cpu,
   host_memory,
   request_not_read,
+  node_cordoned,  ///< This and the rest are kube-scheduler's.
+  taint,
+  node_selector,
+  host_port,
+  pod_count,
 };
 
 /// A failed check, with the amounts behind it where it has any.
@@ -62,7 +67,7 @@ class Checked {
 
 /// HAMi's name for the reason, where it has one: `CardInsufficientMemory`.
 constexpr std::string_view to_string(Misfit misfit) noexcept {
-  constexpr std::array<std::string_view, 23> names{"CardNotHealth",
+  constexpr std::array<std::string_view, 28> names{"CardNotHealth",
                                                    "CardUnhealthy",
                                                    "CardCordoned",
                                                    "CardTypeMismatch",
@@ -84,8 +89,13 @@ constexpr std::string_view to_string(Misfit misfit) noexcept {
                                                    "NodeUnregistered",
                                                    "NodeInsufficientCPU",
                                                    "NodeInsufficientMemory",
-                                                   "RequestNotRead"};
-  static_assert(names.size() == static_cast<std::size_t>(Misfit::request_not_read) + 1);
+                                                   "RequestNotRead",
+                                                   "NodeUnschedulable",
+                                                   "NodeTaintNotTolerated",
+                                                   "NodeNotSelected",
+                                                   "NodeHostPortInUse",
+                                                   "NodeTooManyPods"};
+  static_assert(names.size() == static_cast<std::size_t>(Misfit::pod_count) + 1);
   return names[static_cast<std::size_t>(misfit)];
 }
 

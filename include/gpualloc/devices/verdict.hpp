@@ -69,11 +69,25 @@ inline std::string describe(const Miss& miss, const Device* device) {
     case Misfit::too_few_devices:
       return concat(counted(miss.wanted, "distinct device"), " wanted, ", miss.free, " present");
     case Misfit::unregistered: return "no device is registered";
-    case Misfit::host_cpu: return amounts("CPU");
+    case Misfit::host_cpu: return amounts("CPU in thousandths");
     case Misfit::host_memory: return amounts("host memory");
     case Misfit::request_not_read: return "no enabled vendor reads the request";
+    case Misfit::node_cordoned: return "the node is cordoned";
+    case Misfit::taint: return "a taint is not tolerated";
+    case Misfit::node_selector: return "the node is not selected";
+    case Misfit::host_port: return concat("host port ", miss.wanted, " is in use");
+    case Misfit::pod_count: return amounts("pods");
   }
   return {};
+}
+
+inline Ruling ruling_of(const Miss& miss, const Device* device = nullptr) {
+  return {device == nullptr ? "" : device->id, miss.misfit, miss.wanted, miss.free, describe(miss, device)};
+}
+
+/// The device that a miss is about; null for the node.
+inline const Device* device_of(const Miss& miss, const NodeSpec& node) noexcept {
+  return miss.position < 0 ? nullptr : &node.devices[static_cast<std::size_t>(miss.position)];
 }
 
 inline Verdict verdict_of(const NodeSpec& node, bool fits, double score, std::span<const Pick> picks,
@@ -81,10 +95,9 @@ inline Verdict verdict_of(const NodeSpec& node, bool fits, double score, std::sp
   Verdict verdict{.node = node.name, .fits = fits, .score = score};
   if (fits) verdict.grants = grants_of(node, picks);
   for (const Miss& miss : misses) {
-    const Device* device = miss.position < 0 ? nullptr : &node.devices[static_cast<std::size_t>(miss.position)];
+    const Device* device = device_of(miss, node);
     if (fits && device == nullptr) continue;
-    (device == nullptr ? verdict.objections : verdict.devices)
-        .push_back({device == nullptr ? "" : device->id, miss.misfit, miss.wanted, miss.free, describe(miss, device)});
+    (device == nullptr ? verdict.objections : verdict.devices).push_back(ruling_of(miss, device));
     if (!fits && miss.count != Miss::untallied) verdict.reasons[to_string(miss.misfit)] += miss.count;
   }
   for (const Grant& grant : verdict.grants) {

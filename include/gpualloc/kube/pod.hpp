@@ -13,7 +13,9 @@ namespace gpualloc::kube {
 
 struct ContainerPort {
   std::string name{};
-  std::int32_t host_port = 0;  ///< 0 is none.
+  std::int32_t host_port = 0;  ///< 0 is none. On the host's network it is the container's port.
+  std::string protocol{};      ///< Of a host port; empty means TCP.
+  std::string host_ip{};       ///< Of a host port; empty means every address.
 };
 
 struct Container {
@@ -30,6 +32,9 @@ struct Pod {
   std::vector<Container> containers{};  ///< Init containers first.
   std::string node_name{};
   TextMap node_selector{};
+  TextMap limits{};  ///< `spec.resources`, of the pod as a whole.
+  TextMap requests{};
+  TextMap overhead{};
   std::string phase{};
   std::string group{};  ///< `spec.schedulingGroup.podGroupName`
   bool host_network = false;
@@ -66,16 +71,21 @@ inline std::string container_path(const kube::Pod& pod, std::size_t position) {
                           : concat("spec.containers[", position - inits, ']');
 }
 
-inline kube::Container read_container(const Cursor& source, Role role) {
+inline kube::ContainerPort read_port(const Cursor& source, bool host_network) {
+  std::int64_t port = source["hostPort"].integer(0, 0, 65535);
+  if (port == 0 && host_network) port = source["containerPort"].integer(0, 0, 65535);
+  if (port == 0) return {source["name"].text()};
+  return {source["name"].text(), static_cast<std::int32_t>(port), source["protocol"].text(), source["hostIP"].text()};
+}
+
+inline kube::Container read_container(const Cursor& source, Role role, bool host_network) {
   const Cursor resources = source.required()["resources"];
   kube::Container container{
       .name = source["name"].text(),
       .role = role == Role::init && source["restartPolicy"].text() == "Always" ? Role::sidecar : role,
       .limits = resources["limits"].text_map(),
       .requests = resources["requests"].text_map()};
-  for (const Cursor& port : source["ports"].items()) {
-    container.ports.push_back({port["name"].text(), static_cast<std::int32_t>(port["hostPort"].integer(0, 0, 65535))});
-  }
+  for (const Cursor& port : source["ports"].items()) container.ports.push_back(read_port(port, host_network));
   return container;
 }
 
@@ -99,6 +109,9 @@ inline gpualloc::kube::Pod gpualloc::kube::Pod::read(const Json& object) {
   Pod pod{.meta = detail::read_meta(root, "default"),
           .node_name = spec["nodeName"].text(),
           .node_selector = spec["nodeSelector"].text_map(),
+          .limits = spec["resources"]["limits"].text_map(),
+          .requests = spec["resources"]["requests"].text_map(),
+          .overhead = spec["overhead"].text_map(),
           .phase = root["status"]["phase"].text(),
           .group = spec["schedulingGroup"]["podGroupName"].text(),
           .host_network = spec["hostNetwork"].boolean()};
@@ -107,8 +120,9 @@ inline gpualloc::kube::Pod gpualloc::kube::Pod::read(const Json& object) {
     throw spec.error(detail::concat(count, " containers are more than the limit of ", detail::most_containers));
   }
   for (const auto& one : spec["initContainers"].items())
-    pod.containers.push_back(detail::read_container(one, Role::init));
-  for (const auto& one : spec["containers"].items()) pod.containers.push_back(detail::read_container(one, Role::app));
+    pod.containers.push_back(detail::read_container(one, Role::init, pod.host_network));
+  for (const auto& one : spec["containers"].items())
+    pod.containers.push_back(detail::read_container(one, Role::app, pod.host_network));
   pod.initialized = detail::read_initialized(root["status"]["initContainerStatuses"], pod.containers);
   return pod;
 }

@@ -32,24 +32,29 @@ template <class Reader>
   Json::sax_parse(input, &reader, Json::input_format_t::json, false);
 }
 
-/// Syncs `follower` from a stream. `also(object, kind, observed)` sees every object; `observed` is null for a kind
-/// that is not followed.
-template <class Also>
-void load_stream(Follower& follower, std::istream& input, Time now, Also also) {
-  const auto scope = FollowerAccess::scope(follower, {}, now);
-  auto visit = [&](const Json& object, const std::string& kind) {
-    const auto seen = observe(object, kind.empty() ? scope.assumed_kind : kind);
-    if (seen) FollowerAccess::add(follower, *seen, scope);
-    also(object, kind, seen ? &*seen : nullptr);
-  };
+/// `for_each_object` for a stream, with only the members that `shape` names.
+template <class Visit>
+void read_stream(std::istream& input, const Shape& shape, Visit visit) {
   if (!input || !has_more(*input.rdbuf())) throw Error({"listing"}, "is empty or cannot be read");
-  FollowerAccess::begin(follower, scope);
-  ListingSax reader(followed_shape(), visit);
+  ListingSax reader(shape, visit);
   while (has_more(*input.rdbuf())) {
     require_json_start(*input.rdbuf());
     read_value(input, reader);
   }
   if (reader.more_pages()) throw partial_listing();
+}
+
+/// Syncs a new `follower` from a stream. `also(object, kind, observed)` sees every object; `observed` is null for a
+/// kind that is not followed.
+template <class Also>
+void load_stream(Follower& follower, std::istream& input, Time now, Also also, const Shape& shape = followed_shape()) {
+  const auto scope = FollowerAccess::scope(follower, {}, now);
+  FollowerAccess::begin(follower, scope);
+  read_stream(input, shape, [&](const Json& object, const std::string& kind) {
+    const auto seen = observe(object, kind.empty() ? scope.assumed_kind : kind);
+    if (seen) FollowerAccess::add(follower, *seen, scope);
+    also(object, kind, seen ? &*seen : nullptr);
+  });
   FollowerAccess::end(follower, scope);
 }
 

@@ -28,6 +28,10 @@ struct DeviceHolding {
   friend bool operator==(const DeviceHolding&, const DeviceHolding&) = default;
 };
 
+namespace detail {
+struct FleetAccess;
+}  // namespace detail
+
 /// Nodes, their devices and who holds what of them, in the caller's own units and with no JSON.
 /// Usage is kept up to date as it changes, and `place` judges only the few nodes that an index leaves.
 /// Nodes and holdings may be given in any order. A refused call changes nothing. Not thread-safe.
@@ -107,9 +111,9 @@ class Fleet {
     const std::vector<const NodeState*> chosen = among ? nodes(*among) : std::vector<const NodeState*>();
     Explanation all;
     const Nodes judged = among ? Nodes(chosen) : nodes();
-    detail::ExplanationAccess::begin(all, books_.specs(), judged.size());
+    detail::ExplanationAccess::begin(all, books_.specs(), judged.size(), lowest_wins);
     const auto add = [&](const NodeState& node) {
-      detail::ExplanationAccess::add(all, node, detail::assess(strategy_.get(), judge, node), scratch, lowest_wins);
+      detail::ExplanationAccess::add(all, node, detail::assess(strategy_.get(), judge, node), scratch);
     };
     for (std::size_t at = 0; at < judged.size(); ++at) {
       detail::prefetch_ahead(judged, at);
@@ -248,6 +252,7 @@ class Fleet {
   }
 
  private:
+  friend detail::FleetAccess;
   using Holding = detail::FleetHolding;
 
   /// New reservations, made while their owners' earlier holdings are not counted. Unless it is committed, it puts
@@ -400,5 +405,21 @@ class Fleet {
   detail::ScoreCache cache_;
   detail::Scratch scratch_;
 };
+
+namespace detail {
+
+struct FleetAccess {
+  static const AnyStrategy* strategy(const Fleet& fleet) noexcept { return fleet.strategy_.get(); }
+
+  /// Calls `visit(owner, booking)` for each holding that counts on a node of a fleet, in no order.
+  template <class Visit>
+  static void each_holding(const NodeState& node, Visit visit) {
+    for (const FleetHolding* holding : static_cast<const FleetNode&>(node).holdings) {
+      if (holding->second.value.charged) visit(holding->first, holding->second.value);
+    }
+  }
+};
+
+}  // namespace detail
 
 }  // namespace gpualloc

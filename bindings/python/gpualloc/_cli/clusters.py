@@ -1,17 +1,14 @@
 """Builds a `Cluster` from a command's files and `--config`."""
 
-import codecs
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from io import BufferedReader
-from pathlib import Path
 from typing import Any
 
 from .. import Cluster, Error
 from .._core.cluster import _load
 from .documents import label, parse_documents, read_documents
-from .dump import objects_in, sources
+from .dump import read_objects, sources
+from .streaming import stream
 
 RESOURCES = "nodes,pods,resourcequotas"
 KINDS = {
@@ -26,32 +23,37 @@ class Loaded:
     cluster: Cluster
     #: The kinds that the input has none of.
     missing: list[str]
-    #: The pod that was asked for by name, if the input has it.
-    pod: dict[str, Any] | None
+    #: If a pod was asked for by name: at least that one, and those that are bound and not running yet.
+    pods: list[dict[str, Any]]
 
     def notes(self, kinds: Sequence[str] = tuple(KINDS)) -> list[str]:
         return [f"The input has no {kind} objects, so {KINDS[kind]}." for kind in self.missing if kind in kinds]
 
 
 def load_cluster(files: Sequence[str], config_file: str | None, pod: tuple[str, str] | None = None) -> Loaded:
-    config = read_config(config_file) if config_file else None
-    try:
-        cluster = Cluster(config=config)
-    except Error as problem:
-        raise Error(f"{config_file}: {problem}") from None
+    config = checked_config(config_file)
     names = sources(files, RESOURCES)
-    streamed = _stream(names[0], config, pod) if len(names) == 1 else None
+    streamed = stream(names, RESOURCES, lambda file: _load(file, config, pod), lambda loaded: loaded[1])
     if streamed:
-        cluster, kinds, found = streamed
+        cluster, kinds, pods = streamed
     else:
-        objects = [one for name in names for one in objects_in(name)]
-        cluster.sync(objects)
-        kinds = {_kind(one) for one in objects}
-        found = next((one for one in objects if _kind(one) == "Pod" and _identity(one) == pod), None)
-    return Loaded(cluster, [kind for kind in KINDS if kind not in kinds], found)
+        objects = read_objects(names, RESOURCES)
+        cluster, kinds = Cluster(objects, config), {_kind(one) for one in objects}
+        pods = [one for one in objects if _kind(one) == "Pod"]
+    return Loaded(cluster, [kind for kind in KINDS if kind not in kinds], pods)
 
 
-def read_config(source: str) -> dict[str, Any]:
+def checked_config(source: str | None) -> dict[str, Any] | None:
+    """The value of --config. What is wrong in it is reported with its file's name."""
+    config = _read_config(source) if source else None
+    try:
+        Cluster(config=config)
+    except Error as problem:
+        raise Error(f"{source}: {problem}") from None
+    return config
+
+
+def _read_config(source: str) -> dict[str, Any]:
     """HAMi's device configuration, from the file itself or from the ConfigMap that holds it."""
     documents = read_documents(source)
     items = [item for one in documents for item in (one.get("items") or [one] if isinstance(one, dict) else [one])]
@@ -75,34 +77,6 @@ def _kind(one: dict[str, Any]) -> str:
     return str(one.get("kind") or guess)
 
 
-def _identity(one: dict[str, Any]) -> tuple[str, str]:
+def identity(one: dict[str, Any]) -> tuple[str, str]:
     metadata = part if isinstance(part := one.get("metadata"), dict) else {}
     return str(metadata.get("namespace") or "default"), str(metadata.get("name"))
-
-
-def _starts_like_json(head: bytes) -> bool:
-    """Whether it opens a JSON object with a key, or a list of such, in UTF-8."""
-    return b"".join(head.removeprefix(codecs.BOM_UTF8).split()).lstrip(b"[").startswith(b'{"')
-
-
-def _stream(
-    source: str, config: dict[str, Any] | None, pod: tuple[str, str] | None
-) -> tuple[Cluster, set[str], dict[str, Any] | None] | None:
-    """Loads JSON without ever holding it whole. None if the input is something else, for the general reader."""
-    try:
-        if source == "-":
-            stdin = sys.stdin.buffer
-            json = isinstance(stdin, BufferedReader) and _starts_like_json(stdin.peek(256)[:256])
-            loaded = _load(stdin, config, pod) if json else None
-        elif Path(source).is_file():
-            with Path(source).open("rb") as file:
-                loaded = _load(file, config, pod) if _starts_like_json(file.peek(256)[:256]) else None
-        else:
-            return None
-    except OSError as cause:
-        raise Error(f"{label(source)}: {cause.strerror}") from None
-    except Error as problem:
-        raise Error(f"{label(source)}: {str(problem).removeprefix('listing: ')}") from None
-    if loaded and loaded[1] == {""}:
-        raise Error(f"{label(source)}: holds no Kubernetes object; use `kubectl get {RESOURCES} -A -o json`")
-    return loaded

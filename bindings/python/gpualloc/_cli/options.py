@@ -1,6 +1,10 @@
 """The options that several commands share."""
 
+from datetime import UTC, datetime
+
 import click
+
+from .. import Error
 
 files = click.option(
     "-f",
@@ -17,3 +21,24 @@ output = click.option(
 config = click.option(
     "--config", "config_file", metavar="FILE", help="HAMi's device configuration: the YAML file or its ConfigMap."
 )
+without = click.option(
+    "--without", multiple=True, metavar="NODE", help="Leave this node out; repeatable. Its pods are not moved."
+)
+scheduler_checks = click.option(
+    "--scheduler-checks/--no-scheduler-checks",
+    default=True,
+    help="Also check cordons, taints, node selectors and affinity, CPU, memory and host ports. Default: yes.",
+)
+
+
+def _time(_context: click.Context, _option: click.Parameter, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise Error(f"--at: {text!r} is not a time such as 2026-01-05T10:20:43Z") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+at = click.option("--at", metavar="TIME", callback=_time, help="Answer for this RFC 3339 time. Default: now.")

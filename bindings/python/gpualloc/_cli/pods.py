@@ -1,21 +1,48 @@
 """The POD argument: a manifest, or the name of a pod in the input."""
 
-import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .. import Error
+from .clusters import Loaded, identity, load_cluster
 from .documents import label
+from .dpu_clusters import field
 from .dump import objects_in
 
-#: The path to the pod template of each kind that has one.
-_TEMPLATES = {
-    **dict.fromkeys(["Deployment", "StatefulSet", "ReplicaSet", "DaemonSet", "Job"], ("spec", "template")),
-    "CronJob": ("spec", "jobTemplate", "spec", "template"),
-}
+_KINDS = ("Pod", "Deployment", "StatefulSet", "ReplicaSet", "DaemonSet", "Job", "CronJob")
+
+CHECKS_MADE = "devices, quota, cordon, taints, node selector and affinity, CPU, memory, pod count, host ports"
+CHECKS_NOT_MADE = "pod affinity, topology spread, volumes, resource claims, other resources, preemption"
 
 
-def is_manifest(argument: str) -> bool:
+@dataclass(frozen=True)
+class Subject:
+    """A cluster, and the pod or workload that a question is about."""
+
+    loaded: Loaded
+    pod: dict[str, Any]
+    is_manifest: bool
+
+
+def load_subject(argument: str, files: Sequence[str], config_file: str | None, namespace: str | None) -> Subject:
+    if argument == "-" and (not files or "-" in files):
+        raise Error("the pod and the cluster cannot both come from standard input")
+    if _is_manifest(argument):
+        manifest = _read_manifest(argument, namespace)
+        exported = identity(manifest) if field(manifest, "metadata", "uid") else None
+        return Subject(load_cluster(files, config_file, exported), manifest, is_manifest=True)
+    name = _pod_name(argument, namespace)
+    loaded = load_cluster(files, config_file, name)
+    for pod in loaded.pods:
+        if identity(pod) == name:
+            return Subject(loaded, pod, is_manifest=False)
+    where = "; it has no Pod objects at all" if "Pod" in loaded.missing else ""
+    raise Error(f"there is no file {argument!r}, and no pod {'/'.join(name)} in the input{where}")
+
+
+def _is_manifest(argument: str) -> bool:
     if argument == "-" or argument.endswith((".yaml", ".yml", ".json")):
         return True
     try:
@@ -24,9 +51,11 @@ def is_manifest(argument: str) -> bool:
         return False
 
 
-def pod_name(argument: str, namespace: str | None) -> tuple[str, str]:
-    """Reads `namespace/name`, or a bare name in the namespace of -n."""
+def _pod_name(argument: str, namespace: str | None) -> tuple[str, str]:
+    """Reads `namespace/name`, or a bare name in the namespace of -n. Either may follow kubectl's `pod/`."""
     parts = argument.split("/")
+    if len(parts) > 1 and parts[0] in ("pod", "pods") and (len(parts) == 3 or namespace not in (None, parts[0])):
+        del parts[0]
     if len(parts) > 2 or not all(parts):
         raise Error(f"{argument!r} is neither a file nor namespace/name")
     if len(parts) == 2 and namespace and parts[0] != namespace:
@@ -34,26 +63,14 @@ def pod_name(argument: str, namespace: str | None) -> tuple[str, str]:
     return (parts[0], parts[1]) if len(parts) == 2 else (namespace or "default", parts[0])
 
 
-def read_pod(source: str, namespace: str | None) -> dict[str, Any]:
-    """The one pod of a manifest, or one made from the template of its one workload."""
-    found = [one for one in objects_in(source) if str(one.get("kind", "Pod")) in ("Pod", *_TEMPLATES)]
+def _read_manifest(source: str, namespace: str | None) -> dict[str, Any]:
+    """The one pod or workload of a file, in its namespace."""
+    found = [one for one in objects_in(source) if str(one.get("kind", "Pod")) in _KINDS]
     if len(found) != 1:
         raise Error(f"{label(source)}: expected one Pod, or one workload with a pod template; it has {len(found)}")
-    own = _mapping(found[0], ("metadata",), source)
-    pod = copy.deepcopy(_mapping(found[0], _TEMPLATES.get(found[0].get("kind", "Pod"), ()), source))
-    metadata = pod["metadata"] = _mapping(pod, ("metadata",), source)
-    if found[0].get("kind", "Pod") != "Pod":
-        metadata.pop("name", None)
-        metadata["generateName"] = f"{own.get('name', 'pod')}-"
-    if namespace and own.get("namespace") not in (None, "", namespace):
-        raise Error(f"{label(source)}: its namespace is {own['namespace']!r}, but -n names {namespace!r}")
-    metadata["namespace"] = own.get("namespace") or namespace or "default"
-    return {**pod, "apiVersion": "v1", "kind": "Pod"}
-
-
-def _mapping(root: dict[str, Any], path: tuple[str, ...], source: str) -> dict[str, Any]:
-    for key in path:
-        root = root.get(key) or {}
-        if not isinstance(root, dict):
-            raise Error(f"{label(source)}: {'.'.join(path)}: is not a mapping")
-    return root
+    metadata = found[0].get("metadata") or {}
+    if not isinstance(metadata, dict):
+        raise Error(f"{label(source)}: metadata: is not a mapping")
+    if namespace and metadata.get("namespace") not in (None, "", namespace):
+        raise Error(f"{label(source)}: its namespace is {metadata['namespace']!r}, but -n names {namespace!r}")
+    return {**found[0], "metadata": {**metadata, "namespace": metadata.get("namespace") or namespace or "default"}}

@@ -3,7 +3,22 @@ from os import PathLike
 from typing import IO, Any
 
 from .._native import Follower, Native, Opaque
-from .._types import Action, Config, Finding, Grant, NodeUsage, Object, Objects, Ruling, Time
+from .._types import (
+    Action,
+    Config,
+    Finding,
+    Grant,
+    NamespaceUsage,
+    NearestMiss,
+    NodeCapacity,
+    NodeUsage,
+    Note,
+    Object,
+    Objects,
+    Prospect,
+    Ruling,
+    Time,
+)
 from .core import Owner, RetrySchedule
 
 NODE_LOCK_SCHEDULE: RetrySchedule
@@ -13,6 +28,8 @@ class NodeReport(Opaque):
     def node(self) -> str: ...
     @property
     def fits(self) -> bool: ...
+    @property
+    def prospect(self) -> Prospect: ...
     @property
     def score(self) -> float: ...
     @property
@@ -30,6 +47,14 @@ class NodeReport(Opaque):
 
 class Report(Opaque):
     @property
+    def prospect(self) -> Prospect: ...
+    @property
+    def message(self) -> str: ...
+    @property
+    def state(self) -> list[Note]: ...
+    @property
+    def nearest_miss(self) -> NearestMiss | None: ...
+    @property
     def best(self) -> list[str]: ...
     @property
     def nodes(self) -> dict[str, NodeReport]: ...
@@ -40,6 +65,16 @@ class Report(Opaque):
     @property
     def unread(self) -> list[Finding]: ...
     def node(self, name: str) -> NodeReport: ...
+
+class Capacity(Opaque):
+    @property
+    def count(self) -> int: ...
+    @property
+    def limit(self) -> str | None: ...
+    @property
+    def message(self) -> str: ...
+    @property
+    def nodes(self) -> dict[str, NodeCapacity]: ...
 
 class Placement(Opaque):
     @property
@@ -89,7 +124,24 @@ class Cluster(Follower):
         file: str | PathLike[str] | IO[bytes], config: Config | None = None, *, now: Time | None = None
     ) -> Cluster: ...
     def set_strategy(self, strategy: str | None) -> None: ...
-    def explain(self, pod: Object, nodes: Sequence[str] | None = None) -> Report: ...
+    def explain(
+        self,
+        pod: Object,
+        nodes: Sequence[str] | None = None,
+        *,
+        without: Sequence[str] = (),
+        admit: bool = False,
+        scheduler_checks: bool = False,
+    ) -> Report: ...
+    def capacity(
+        self,
+        pod: Object,
+        nodes: Sequence[str] | None = None,
+        *,
+        without: Sequence[str] = (),
+        admit: bool = False,
+        scheduler_checks: bool = False,
+    ) -> Capacity: ...
     def place(self, pod: Object, nodes: Sequence[str] | None = None, *, now: Time | None = None) -> Placement: ...
     def place_group(
         self, pods: Iterable[Object], nodes: Sequence[str] | None = None, *, now: Time | None = None
@@ -98,6 +150,7 @@ class Cluster(Follower):
     def bind(self, pod: Object, node: str, *, now: Time | None = None) -> Binding: ...
     def unlock(self, pod: Object, node: Object) -> Action | None: ...
     def usage(self) -> list[NodeUsage]: ...
+    def usage_by_namespace(self) -> list[NamespaceUsage]: ...
 
 class Extender(Native):
     def __init__(self, cluster: Cluster) -> None: ...
@@ -110,4 +163,4 @@ class Extender(Native):
 
 def _load(
     file: str | PathLike[str] | IO[bytes], config: Config | None, keep: tuple[str, str] | None, now: Time | None = None
-) -> tuple[Cluster, set[str], dict[str, Any] | None]: ...
+) -> tuple[Cluster, set[str], list[dict[str, Any]]]: ...

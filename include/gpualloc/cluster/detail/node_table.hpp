@@ -10,6 +10,14 @@
 
 namespace gpualloc::detail {
 
+/// What is kept of a Node beside its devices.
+struct KnownNode {
+  kube::Meta meta{};  // Its name, version and labels, and of its annotations the locks.
+  std::vector<kube::Taint> taints{};
+  bool unschedulable = false;
+  std::optional<std::int64_t> most_pods{};
+};
+
 /// Keeps a fleet's nodes in step with the Node objects, and beside them what HAMi's protocol needs: each node's
 /// version and locks, the handshakes to write, and the devices to withdraw once their plugin's time is up.
 class NodeTable {
@@ -18,12 +26,22 @@ class NodeTable {
   void set(const kube::Node& node, Time now, const VendorSet& vendors, Fleet& fleet, std::vector<Finding>& findings) {
     const std::string& name = node.meta.name;
     forget(name);
-    kube::Meta& kept = metas_[name] = {.name = name, .resource_version = node.meta.resource_version};
+    KnownNode& kept = known_[name] = {
+        .meta = {.name = name, .resource_version = node.meta.resource_version, .labels = node.meta.labels},
+        .taints = node.taints,
+        .unschedulable = node.unschedulable};
+    if (const auto pods = lookup(node.allocatable, "pods")) {
+      try {
+        kept.most_pods = Quantity(*pods, {node.label(), "status.allocatable.pods"}).value();
+      } catch (const Error& error) {
+        findings.push_back(finding("unreadable", error));
+      }
+    }
     NodeSpec spec{.name = name,
                   .host = {host_capacity(node, "cpu", findings), host_capacity(node, "memory", findings)}};
     for (const Vendor& vendor : vendors.all()) {
       const VendorDescription& own = vendor.description();
-      if (const auto lock = node.meta.annotation(own.lock_key)) kept.annotations[own.lock_key] = *lock;
+      if (const auto lock = node.meta.annotation(own.lock_key)) kept.meta.annotations[own.lock_key] = *lock;
       try {
         std::vector<Device> devices = vendor.inventory(node);
         if (devices.empty()) continue;
@@ -54,10 +72,10 @@ class NodeTable {
     fleet.remove_node(name);
   }
 
-  /// The node's name, version and lock annotations, or null.
-  [[nodiscard]] const kube::Meta* meta(const std::string& name) const {
-    const auto at = metas_.find(name);
-    return at == metas_.end() ? nullptr : &at->second;
+  /// Null if the node is not listed.
+  [[nodiscard]] const KnownNode* find(const std::string& name) const {
+    const auto at = known_.find(name);
+    return at == known_.end() ? nullptr : &at->second;
   }
 
   void withdraw_due(Time now, Fleet& fleet) {
@@ -90,7 +108,7 @@ class NodeTable {
 
  private:
   void forget(const std::string& name) {
-    metas_.erase(name);
+    known_.erase(name);
     handshakes_.erase(name);
     withdrawals_.erase(name);
   }
@@ -107,7 +125,7 @@ class NodeTable {
     }
   }
 
-  std::unordered_map<std::string, kube::Meta> metas_;
+  std::unordered_map<std::string, KnownNode> known_;
   std::map<std::string, std::vector<std::string>> handshakes_;  // The keys to write, by node.
   std::multimap<std::string, std::pair<std::string, Time>> withdrawals_;
   std::string last_set_;

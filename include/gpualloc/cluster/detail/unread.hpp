@@ -76,4 +76,10 @@ inline std::vector<Finding> unread_requests(const kube::Pod& pod, const Workload
   return found;
 }
 
+/// Of those findings, one for a resource that nobody reads, if the pod asks for nothing else; otherwise null.
+inline const Finding* only_unread(const Workload& asked, const std::vector<Finding>& unread) {
+  const auto found = std::ranges::find(unread, "unread", &Finding::code);
+  return asked.asks().empty() && found != unread.end() ? &*found : nullptr;
+}
+
 }  // namespace gpualloc::detail

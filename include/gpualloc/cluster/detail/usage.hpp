@@ -1,40 +1,51 @@
 #pragma once
 
-#include <bit>
-#include <gpualloc/cluster/detail/vendor_set.hpp>
-#include <gpualloc/placement/fleet.hpp>
+#include <gpualloc/cluster/detail/holders.hpp>
+#include <gpualloc/cluster/detail/state.hpp>
+#include <map>
+#include <set>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
-// Who holds what of each device, and whether that is more than it has.
+// Who holds what of each device, and what of the rest nobody can have.
 namespace gpualloc::detail {
-
-struct DeviceHolder {
-  const DeviceHolding* holding;
-  Charge charge;
-};
-
-/// The holders of each device of a node, by its position among `devices()` and then `withdrawn()`.
-inline std::vector<std::vector<DeviceHolder>> holders_by_device(const NodeState& node,
-                                                                const std::vector<DeviceHolding>& holdings) {
-  std::vector<std::vector<DeviceHolder>> holders(NodeAccess::spec(node)->devices.size());
-  for (const DeviceHolding& holding : holdings) {
-    Charges charges = charges_of(holding.allocation.grants);
-    NodeAccess::locate(node, holding.allocation, charges);
-    for (const Charge& charge : charges) {
-      if (charge.position >= 0) holders[static_cast<std::size_t>(charge.position)].push_back({&holding, charge});
-    }
-  }
-  return holders;
-}
-
-inline const DeviceState& device_at(const NodeState& node, std::size_t position) {
-  return position < node.devices().size() ? node.devices()[position]
-                                          : node.withdrawn()[position - node.devices().size()];
-}
 
 inline Json amounts_json(const Amounts& amounts) {
   return Json::object_t{{"slots", amounts.slots}, {"memory", amounts.memory}, {"cores", amounts.cores}};
+}
+
+inline std::string_view status_of(const DeviceState& state) noexcept {
+  const Device& device = *state.device;
+  return device.withdrawn  ? "withdrawn"
+         : !device.healthy ? "unhealthy"
+         : !state.healthy  ? "distrusted"
+         : device.cordoned ? "cordoned"
+                           : "ready";
+}
+
+/// Why the node takes no pod that requests CPU and memory; empty if it does.
+inline std::string_view closed_by(const NodeState& node, const KnownNode& known, std::size_t pods) noexcept {
+  if (known.unschedulable) return "node-cordoned";
+  if (node.host().cpu > 0 && node.host_free().cpu <= 0) return "no-cpu";
+  if (node.host().memory > 0 && node.host_free().memory <= 0) return "no-host-memory";
+  return known.most_pods && std::cmp_greater_equal(pods, *known.most_pods) ? "no-pods" : "";
+}
+
+/// What is free on a device that can take no more grants, and why it cannot; null if there is nothing of the kind.
+inline Json stranded(const DeviceState& state, const Amounts& most, std::string_view node_reason) {
+  const Amounts left = most - state.used;
+  const auto spent = [](std::int64_t total, std::int64_t free) { return total > 0 && free <= 0; };
+  const std::string_view reason = status_of(state) != "ready"       ? status_of(state)
+                                  : spent(most.memory, left.memory) ? "no-memory"
+                                  : spent(most.cores, left.cores)   ? "no-cores"
+                                  : left.slots <= 0                 ? "no-slots"
+                                                                    : node_reason;
+  const std::int64_t memory = std::max<std::int64_t>(state.free().memory, 0);
+  const std::int64_t cores = std::max<std::int64_t>(std::min(state.free().cores, left.cores), 0);
+  if (reason.empty() || memory + cores == 0) return nullptr;
+  return Json::object_t{{"memory", memory}, {"cores", cores}, {"reason", reason}};
 }
 
 inline Json device_usage(const DeviceState& state, const std::vector<DeviceHolder>& holders) {
@@ -47,79 +58,54 @@ inline Json device_usage(const DeviceState& state, const std::vector<DeviceHolde
     held.push_back(std::move(one));
   }
   const Device& device = *state.device;
-  const char* status = device.withdrawn  ? "withdrawn"
-                       : !device.healthy ? "unhealthy"
-                       : !state.healthy  ? "distrusted"
-                       : device.cordoned ? "cordoned"
-                                         : "ready";
   return Json::object_t{{"id", device.id},
                         {"vendor", device.vendor},
                         {"model", device.model},
                         {"index", device.index},
-                        {"status", status},
+                        {"status", status_of(state)},
                         {"total", amounts_json(state.total)},
                         {"used", amounts_json(state.used)},
                         {"free", amounts_json(state.free())},
                         {"holders", std::move(held)}};
 }
 
-inline Json usage_of(const Fleet& fleet) {
+inline Json usage_of(const ClusterState& cluster) {
   Json::array_t nodes;
-  for (const NodeState* node : fleet.nodes()) {
-    const std::vector<DeviceHolding> holdings = fleet.holdings(node->name());
+  for (const NodeState* node : cluster.fleet.nodes()) {
+    const std::vector<DeviceHolding> holdings = cluster.fleet.holdings(node->name());
     const auto holders = holders_by_device(*node, holdings);
+    const std::string_view closed = closed_by(*node, *cluster.nodes.find(node->name()), holdings.size());
     Json::array_t devices;
-    for (std::size_t at = 0; at < holders.size(); ++at)
-      devices.push_back(device_usage(device_at(*node, at), holders[at]));
+    for (std::size_t at = 0; at < holders.size(); ++at) {
+      const DeviceState& state = device_at(*node, at);
+      devices.emplace_back(device_usage(state, holders[at]))["stranded"] =
+          stranded(state, cluster.vendors->find(state.device->vendor)->capacity(*state.device), closed);
+    }
     nodes.emplace_back(Json::object_t{{"name", node->name()}, {"devices", std::move(devices)}});
   }
   return nodes;
 }
 
-/// What is wrong with the use of one device, in words; empty if nothing.
-inline std::string misuse(const DeviceState& state, const Amounts& most, const std::vector<DeviceHolder>& holders) {
-  std::vector<std::string> problems;
-  const auto test = [&](std::string_view what, std::int64_t used, std::int64_t limit) {
-    if (used > limit) problems.push_back(concat(used, " of ", limit, ' ', what, " held"));
-  };
-  test("slots", state.used.slots, most.slots);
-  test("MiB", state.used.memory, most.memory);
-  test("cores", state.used.cores, most.cores);
-  int parts = 0;
-  for (const DeviceHolder& holder : holders) parts += std::popcount(holder.charge.parts);
-  if (parts > std::popcount(state.parts)) problems.emplace_back("the same part held twice");
-  return join(problems, ", ");
-}
-
-/// An `overcommitted` finding for each device that holds more than its policy allows, and an `unreadable` one for each
-/// pod whose MIG instances disagree with a device's mode.
-inline void find_misuse(const Fleet& fleet, const VendorSet& vendors, std::vector<Finding>& findings) {
-  for (const NodeState* node : fleet.nodes()) {
-    std::vector<DeviceHolding> holdings;
-    std::vector<std::vector<DeviceHolder>> holders;
-    for (std::size_t at = 0; at < NodeAccess::spec(*node)->devices.size(); ++at) {
-      const DeviceState& state = device_at(*node, at);
-      const Amounts most = vendors.find(state.device->vendor)->capacity(*state.device);
-      if (state.parts == 0 && state.healthy && misuse(state, most, {}).empty()) continue;
-      if (holders.empty()) holders = holders_by_device(*node, holdings = fleet.holdings(node->name()));
-      const std::string label = "node " + printable(node->name());
-      const std::string device = "device " + quote(state.device->id);
-      std::vector<std::string> pods;
-      for (const auto& [holding, charge] : holders[at]) {
-        pods.push_back(pod_label(holding->owner));
-        if (charge.partition == state.partitioned) continue;
-        findings.push_back(finding(
-            "unreadable", {pods.back(), hami::mig_allocations_key},
-            concat(state.partitioned ? "is invalid or has no instance for MIG " : "has an instance for the whole ",
-                   device),
-            {label}));
-      }
-      if (const std::string problem = misuse(state, most, holders[at]); !problem.empty()) {
-        findings.push_back(
-            finding("overcommitted", {label, device}, concat(problem, ", by ", printable(join(pods, ", "))), pods));
-      }
-    }
+inline Json usage_by_namespace(const ClusterState& cluster) {
+  std::map<std::pair<std::string, std::string>, std::int64_t> pods;  // By namespace and vendor.
+  for (const DeviceHolding& holding : cluster.fleet.holdings()) {
+    std::set<std::string> words;
+    for (const Grant& grant : holding.allocation.grants) words.insert(grant.vendor);
+    for (const std::string& word : words) ++pods[{std::string(holding.owner.ns()), word}];
   }
+  const auto limit = [](std::optional<std::int64_t> amount) { return amount ? Json(*amount) : Json(); };
+  Json::array_t rows;
+  for (const auto& [key, count] : pods) {
+    const auto& [ns, word] = key;
+    const Quota quota = cluster.fleet.quota(ns, word);
+    rows.emplace_back(
+        Json::object_t{{"namespace", ns},
+                       {"vendor", word},
+                       {"pods", count},
+                       {"used", amounts_json(cluster.fleet.used(ns, word))},
+                       {"quota", Json::object_t{{"memory", limit(quota.memory)}, {"cores", limit(quota.cores)}}}});
+  }
+  return rows;
 }
 
 }  // namespace gpualloc::detail

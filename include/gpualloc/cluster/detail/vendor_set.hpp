@@ -78,6 +78,16 @@ class VendorSet {
     return some;
   }
 
+  /// The node locks that the workload's vendors take.
+  [[nodiscard]] std::vector<std::string> lock_keys(const Workload& asked) const {
+    std::vector<std::string> keys;
+    for (const Ask& ask : asked.asks()) {
+      const std::string& key = find(ask.policy.word())->description().lock_key;
+      if (!key.empty() && std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
+    }
+    return keys;
+  }
+
   /// The vendors' own annotations for grants on a node.
   void annotate(const kube::Pod& pod, const NodeSpec& node, const std::vector<Grant>& grants, std::optional<Time> now,
                 TextMap& annotations) const {

@@ -28,7 +28,7 @@ inline std::int64_t host_amount(std::string_view text, bool cpu) {
 }
 
 /// The pod's CPU and memory as kube-scheduler adds them up: the larger of its app containers with all sidecars, and
-/// any init container with the sidecars before it.
+/// any init container with the sidecars before it; or else its own `spec.resources`; and then its overhead.
 inline HostAmounts host_use(const kube::Pod& pod) {
   const auto total = [&](std::string_view resource) {
     std::int64_t running = 0;
@@ -47,7 +47,17 @@ inline HostAmounts host_use(const kube::Pod& pod) {
                     error.problem());
       }
     }
-    return peak;
+    const auto own = [&](const TextMap& amounts, std::string_view path) -> std::optional<std::int64_t> {
+      const auto text = lookup(amounts, resource);
+      try {
+        return text ? std::optional(host_amount(*text, resource == "cpu")) : std::nullopt;
+      } catch (const Error& error) {
+        throw Error({pod.label(), concat(path, resource)}, error.problem());
+      }
+    };
+    if (peak == 0) peak = own(pod.limits, "spec.resources.limits.").value_or(0);
+    return std::min(largest_amount, own(pod.requests, "spec.resources.requests.").value_or(peak) +
+                                        own(pod.overhead, "spec.overhead.").value_or(0));
   };
   return {total("cpu"), total("memory")};
 }

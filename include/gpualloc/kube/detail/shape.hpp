@@ -23,7 +23,10 @@ struct Shape {
 /// All that `Pod::read`, `Node::read`, `ResourceQuota::read` and `for_each_object` look at, in one object.
 inline const Shape& followed_shape() {
   static const std::vector<Shape> container{
-      {"name"}, {"restartPolicy"}, {"resources", {{"limits"}, {"requests"}}}, {"ports", {{"name"}, {"hostPort"}}}};
+      {"name"},
+      {"restartPolicy"},
+      {"resources", {{"limits"}, {"requests"}}},
+      {"ports", {{"name"}, {"hostPort"}, {"containerPort"}, {"protocol"}, {"hostIP"}}}};
   static const Shape shape{"object",
                            {{"kind"},
                             {"api_version"},
@@ -46,12 +49,31 @@ inline const Shape& followed_shape() {
                               {"nodeSelector"},
                               {"hostNetwork"},
                               {"schedulingGroup"},
+                              {"resources"},
+                              {"overhead"},
+                              {"taints"},
+                              {"unschedulable"},
                               {"hard"}}},
                             {"status",
                              {{"phase"},
                               {"capacity"},
                               {"allocatable"},
                               {"initContainerStatuses", {{"name"}, {"state", {{"terminated", {{"exitCode"}}}}}}}}}}};
+  return shape;
+}
+
+/// The same, and what scheduling.hpp reads. Every pod has tolerations and conditions, so it is slower to read.
+inline const Shape& explained_shape() {
+  static const Shape shape = [] {
+    Shape wider = followed_shape();
+    for (Shape& part : wider.members) {
+      if (part.key == "status")
+        part.members.push_back({"conditions", {{"type"}, {"status"}, {"message"}, {"lastTransitionTime"}}});
+      if (part.key != "spec") continue;
+      part.members.insert(part.members.end(), {{"schedulerName"}, {"schedulingGates"}, {"tolerations"}, {"affinity"}});
+    }
+    return wider;
+  }();
   return shape;
 }
 

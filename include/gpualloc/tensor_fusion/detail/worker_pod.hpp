@@ -162,7 +162,7 @@ class TfWorkerMaker {
     std::ignore = pod["spec"]["tolerations"].items();
     std::ignore = pod["spec"]["nodeSelector"].text_map();
     for (const Cursor& container : pod["spec"]["containers"].items()) {
-      read_container(container, Role::app);
+      read_container(container, Role::app, false);
       std::ignore = container["env"].items();
     }
   }

@@ -6,14 +6,15 @@ from typing import Any
 
 import click
 
-from ... import Error, NodeReport, Report
+from ... import NodeReport, Report, tensor_fusion
+from ..._types import NearestMiss, Note
 from .. import options
-from ..clusters import Loaded, load_cluster
+from ..dpu_clusters import field
+from ..grouping import MOST_ROWS, alike, some
 from ..output import print_findings, print_json, print_table, say
-from ..pods import is_manifest, pod_name, read_pod
+from ..pods import CHECKS_MADE, CHECKS_NOT_MADE, Subject, load_subject
 
-#: Above this many nodes, those with the same answer share a row.
-_MOST_ROWS = 24
+_VERDICTS = {"fits": "yes", "not-now": "not now", "excluded": "kept off", "never-fits": "never"}
 
 
 @click.command()
@@ -22,98 +23,130 @@ _MOST_ROWS = 24
 @options.config
 @options.namespace
 @options.output
-@click.pass_context
+@options.without
+@options.scheduler_checks
 def explain(
-    context: click.Context, pod: str, files: Sequence[str], config_file: str | None, namespace: str | None, output: str
+    pod: str,
+    files: Sequence[str],
+    config_file: str | None,
+    namespace: str | None,
+    output: str,
+    without: Sequence[str],
+    scheduler_checks: bool,
 ) -> None:
     """Say where POD would go, or why nowhere.
 
-    POD is a manifest, or namespace/name of a pod in the input. Only devices and their quotas are judged: not the
-    CPU, memory, taints or affinity that kube-scheduler checks.
+    POD is namespace/name of a pod in the input, or the manifest of a Pod, Deployment, StatefulSet or Job.
     """
-    if pod == "-" and (not files or "-" in files):
-        raise Error("the pod and the cluster cannot both come from standard input")
-    name = None if is_manifest(pod) else pod_name(pod, namespace)
-    manifest = None if name else read_pod(pod, namespace)
-    loaded = load_cluster(files, config_file, name)
-    subject = manifest or loaded.pod
-    if subject is None:
-        where = "; it has no Pod objects at all" if "Pod" in loaded.missing else ""
-        raise Error(f"there is no file {pod!r}, and no pod {'/'.join(name or ())} in the input{where}")
+    subject = load_subject(pod, files, config_file, namespace)
+    cluster = subject.loaded.cluster
+    question: dict[str, Any] = {"without": without, "admit": subject.is_manifest, "scheduler_checks": scheduler_checks}
+    report = cluster.explain(subject.pod, **question)
+    state = [*report.state, *_tensor_fusion_state(subject)]
+    replicas = _replicas(subject.pod) if report.best else 1
+    room = cluster.capacity(subject.pod, **question).count if replicas > 1 else None
+    fits = report.prospect == "fits" and not report.unread
+    problems = "; ".join(one["message"] for one in report.unread)
+    message = f"would not get its device: {problems}" if problems else report.message
 
-    answer, report = _judge(loaded, subject, stored=manifest is None)
     if output == "json":
-        nodes = {name: _node_json(node) for name, node in report.nodes.items()} if report else {}
-        print_json({**answer, "nodes": nodes, "missing_kinds": loaded.missing, "findings": loaded.cluster.findings})
+        print_json(
+            {
+                "fits": fits,
+                "prospect": "never-fits" if problems else report.prospect,
+                "message": message,
+                "state": state,
+                "best": [] if problems else report.best,
+                "nearest_miss": report.nearest_miss,
+                "replicas": None if room is None else {"wanted": replicas, "room": room},
+                "nodes": {name: _node_json(node) for name, node in report.nodes.items()},
+                "not_checked": CHECKS_NOT_MADE.split(", ") if scheduler_checks else ["all of kube-scheduler's"],
+                "missing_kinds": subject.loaded.missing,
+                "findings": cluster.findings,
+            }
+        )
     else:
-        say(f"{answer['pod']}: {answer['message']}", "bold")
-        if report and report.nodes:
-            say()
-            _print_nodes(report)
-            say()
-        for note in loaded.notes():
-            say(note)
-        print_findings(loaded.cluster.findings)
-    context.exit(0 if answer["fits"] else 1)
+        say(message, "bold")
+        for note in state:
+            say(f"  {note['code']}: {note['message']}")
+        if room is not None:
+            say(f"It wants {replicas} replicas, and there is room for {room}.")
+        if report.nodes and not problems:
+            _print_judgement(report, scheduler_checks)
+        for line in subject.loaded.notes():
+            say(line)
+        print_findings(cluster.findings)
+    click.get_current_context().exit(0 if fits else 1)
 
 
-def _judge(loaded: Loaded, pod: dict[str, Any], stored: bool) -> tuple[dict[str, Any], Report | None]:
-    """The answer, and the report behind it if the nodes were judged."""
-    cluster = loaded.cluster
-    cluster.explain(pod, [])  # A malformed request is bad input, not a "no".
-    metadata = pod["metadata"]
-    title = f"{metadata.get('namespace') or 'default'}/{metadata.get('name') or metadata.get('generateName', '')}"
+def _tensor_fusion_state(subject: Subject) -> list[Note]:
+    if subject.is_manifest and not field(subject.pod, "metadata", "uid"):
+        return []
+    if subject.pod.get("kind", "Pod") != "Pod":
+        return []
+    node = field(subject.pod, "spec", "nodeName")
+    beside = [one for one in subject.loaded.pods if node and field(one, "spec", "nodeName") == node]
+    return tensor_fusion.pod_state(subject.pod, beside)
 
-    def answer(fits: bool, message: str, best: Sequence[str] = ()) -> dict[str, Any]:
-        return {"pod": title, "fits": fits, "message": message, "best": list(best)}
 
-    node = (pod.get("spec") or {}).get("nodeName")
-    phase = (pod.get("status") or {}).get("phase")
-    if not stored:
-        admission = cluster.admit(pod)
-        if not admission.allowed:
-            return answer(False, f"admission would deny it: {admission.message}"), None
-        pod = admission.pod
-    report = cluster.explain(pod)
-    if report.unread:
-        return answer(False, "would not get its device: " + "; ".join(one["message"] for one in report.unread)), None
-    if stored and phase in ("Succeeded", "Failed"):
-        return answer(True, f"has finished ({phase}), holds nothing and is not placed again"), None
-    if stored and node:
-        return answer(True, f"is already bound to {node}, and is not placed again", [node]), None
-    if not report.best:
-        return answer(False, f"fits no node. {report.summary}"), report
-    if not report.node(report.best[0]).grants:
-        return answer(True, "asks for no device, so it is kube-scheduler's alone to place", report.best), None
-    return answer(True, f"would go to {report.best[0]}. {report.summary}", report.best), report
+def _replicas(workload: dict[str, Any]) -> int:
+    count = str(field(workload, "spec", "replicas") or field(workload, "spec", "parallelism"))
+    return int(count) if count.isdecimal() and len(count) < 12 else 1
 
 
 def _node_json(node: NodeReport) -> dict[str, Any]:
-    names = ("fits", "score", "annotations", "grants", "reasons", "devices", "objections", "message")
+    names = ("fits", "prospect", "score", "annotations", "grants", "reasons", "devices", "objections", "message")
     return {name: getattr(node, name) for name in names}
+
+
+def _print_judgement(report: Report, scheduler_checks: bool) -> None:
+    say()
+    _print_nodes(report)
+    if report.nearest_miss:
+        say()
+        _print_nearest_miss(report.nearest_miss)
+    say()
+    if scheduler_checks:
+        say(f"Checked: {CHECKS_MADE}.")
+    say(f"Not checked: {CHECKS_NOT_MADE if scheduler_checks else 'anything but devices and quota'}.")
 
 
 def _lines(node: NodeReport) -> list[str]:
     if node.fits:
-        return [f"{grant['device']}: {grant['memory']} MiB, {grant['cores']} cores" for grant in node.grants]
-    alike = Counter((ruling["reason"], ruling["message"]) for ruling in node.devices)
-    lines = [f"{count} device{'s' * (count > 1)}: {text} ({reason})" for (reason, text), count in alike.items()]
-    return [f"{ruling['message']} ({ruling['reason']})" for ruling in node.objections] + lines
+        return some([f"{grant['device']}: {grant['memory']} MiB, {grant['cores']} cores" for grant in node.grants])
+    same = Counter((ruling["reason"], ruling["message"]) for ruling in node.devices)
+    lines = [f"{count} device{'s' * (count > 1)}: {text} ({reason})" for (reason, text), count in same.items()]
+    return some([f"{ruling['message']} ({ruling['reason']})" for ruling in node.objections] + lines, 12)
 
 
 def _print_nodes(report: Report) -> None:
-    best = set(report.best)
-    nodes = sorted(report.nodes.values(), key=lambda node: (node.node not in best, not node.fits, node.node))
+    best, order = set(report.best), list(_VERDICTS)
+    nearest = report.nearest_miss["node"] if report.nearest_miss else None
+    nodes = sorted(
+        report.nodes.values(),
+        key=lambda node: (node.node not in best, order.index(node.prospect), node.node != nearest, node.node),
+    )
     groups: dict[object, list[NodeReport]] = defaultdict(list)
     for node in nodes:
-        groups[node.node if len(nodes) <= _MOST_ROWS else (node.node in best, node.fits, *node.reasons)].append(node)
+        groups[node.node if len(nodes) <= MOST_ROWS else (node.node in best, node.prospect, *node.reasons)].append(node)
+    shown = list(groups.values())[:MOST_ROWS]
     rows = [
         [
-            first.node if not others else [first.node, f"and {len(others)} more like it"],
-            "best" if first.node in best else "yes" if first.fits else "no",
-            f"{first.score:.2f}" if first.fits else "",
+            alike(first.node, len(others)),
+            "best" if first.node in best else _VERDICTS[first.prospect],
+            f"{first.score:.2f}" if first.fits and first.grants else "",
             _lines(first),
         ]
-        for first, *others in groups.values()
+        for first, *others in shown
     ]
     print_table(["NODE", "FITS", "SCORE", "DEVICES, OR WHY NOT"], rows, right=["SCORE"])
+    if hidden := len(nodes) - sum(map(len, shown)):
+        say(f"{hidden} more nodes are in -o json.")
+    if len(nodes) > MOST_ROWS:
+        say(report.summary)
+
+
+def _print_nearest_miss(nearest: NearestMiss) -> None:
+    say(f"The nearest miss is {nearest['node']}:")
+    rows = [[one["id"] or "(any)", one["message"], some(one["holders"])] for one in nearest["obstacles"][:MOST_ROWS]]
+    print_table(["DEVICE", "LACKS", "HELD BY"], rows)

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import click
@@ -23,7 +23,7 @@ _RESOURCES = "nodes,pods,$(kubectl api-resources -o name | grep -E 'dpu.nvidia.c
 @options.output
 @dpu_clusters.inside
 @click.option("--complete", is_flag=True, help="A kind that the dump lacks has no objects, so plans may rely on that.")
-@click.option("--at", metavar="TIME", help="Plan for this RFC 3339 time. Default: now.")
+@options.at
 @click.option("--options", "options_file", metavar="FILE", help="A mapping from a planner's name to its options.")
 def plan(
     files: Sequence[str],
@@ -31,7 +31,7 @@ def plan(
     output: str,
     inside: Sequence[str],
     complete: bool,
-    at: str | None,
+    at: datetime | None,
     options_file: str | None,
 ) -> None:
     """What would the reconcilers do next?
@@ -46,7 +46,7 @@ def plan(
     snapshot = Snapshot(objects, None if complete else sorted({str(one.get("kind")) for one in objects}))
     for cluster, found in dpu_clusters.read_inside(inside).items():
         snapshot.sync(found, cluster=cluster)
-    report = reports.plan_all(snapshot, planners, _time(at))
+    report = reports.plan_all(snapshot, planners, at)
     report["objects"] = [one for one in report["objects"] if namespace is None or one["namespace"] in ("", namespace)]
 
     print_findings(snapshot.findings)
@@ -83,16 +83,6 @@ def _configured(planners: list[Planner], source: str | None) -> list[Planner]:
                 raise Error(f"{label(source)}: {name!r} is not a planner; those are {', '.join(by_name)}")
             by_name[name] = by_name[name].with_options(chosen)
     return list(by_name.values())
-
-
-def _time(text: str | None) -> datetime | None:
-    if text is None:
-        return None
-    try:
-        time = datetime.fromisoformat(text)
-    except ValueError:
-        raise Error(f"--at: {text!r} is not a time such as 2026-01-05T10:20:43Z") from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def _print_plans(plans: Sequence[dict[str, Any]]) -> None:

@@ -1,0 +1,84 @@
+"""`gpualloc audit`"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+
+from ... import reports
+from ..._types import Audit, Problem
+from .. import dpu_clusters, options
+from ..clusters import RESOURCES, checked_config
+from ..dump import read_objects, sources
+from ..output import print_json, say
+from ..streaming import stream
+
+_POOLS = ("IPPool", "CIDRPool")
+_READ = ("Node", "Pod", "ResourceQuota", "GPU", "DPUServiceIPAM", *_POOLS)
+_UNCHECKED = {"Node": "devices and node locks were", "Pod": "what pods hold was"}
+
+
+@click.command()
+@options.files
+@options.config
+@options.namespace
+@options.output
+@dpu_clusters.inside
+@click.option("--node-range", default="40000-42000", show_default=True, help="TensorFusion's ports on each node.")
+@click.option("--cluster-range", default="42000-62000", show_default=True, help="Its ports across the cluster.")
+@options.at
+def audit(
+    files: Sequence[str],
+    config_file: str | None,
+    namespace: str | None,
+    output: str,
+    inside: Sequence[str],
+    node_range: str,
+    cluster_range: str,
+    at: datetime | None,
+) -> None:
+    """Find what is held twice, over-committed, leaked or unreadable.
+
+    It reads Nodes, Pods, ResourceQuotas, TensorFusion's GPUs, DPUServiceIPAMs and nv-ipam's pools. With -n, it shows
+    only the problems that involve an object of that namespace. The answer is "no" if there is a problem.
+    """
+    config = checked_config(config_file)
+    pools = {
+        cluster: [one for one in objects if one.get("kind") in _POOLS]
+        for cluster, objects in dpu_clusters.read_inside(inside).items()
+    }
+
+    def run(objects: Any) -> Audit:
+        return reports.audit(objects, config, node_range=node_range, cluster_range=cluster_range, pools=pools, now=at)
+
+    run([])  # A bad option is not the file's fault.
+    names = sources(files, RESOURCES)
+    found = stream(names, RESOURCES, run, lambda done: done["kinds"]) or run(read_objects(names, RESOURCES))
+    problems = [one for one in found["problems"] if not namespace or _involves(one, namespace)]
+    if output == "json":
+        print_json({**found, "problems": problems})
+    else:
+        _print_problems(problems)
+        read = ", ".join(f"{found['kinds'][kind]} {kind}" for kind in _READ if kind in found["kinds"])
+        count = f"{len(problems) or 'No'} problem{'s' * (len(problems) != 1)}"
+        say(f"{count} in {read or 'no'} objects.")
+        for kind in (kind for kind in _UNCHECKED if kind not in found["kinds"]):
+            say(f"The input has no {kind} objects, so {_UNCHECKED[kind]} not checked.")
+    click.get_current_context().exit(1 if problems else 0)
+
+
+def _involves(problem: Problem, namespace: str) -> bool:
+    return any(f" {namespace}/" in name for name in (problem["object"], *problem["others"]))
+
+
+def _print_problems(problems: Sequence[Problem]) -> None:
+    by_remedy: dict[tuple[str, str], list[Problem]] = defaultdict(list)
+    for problem in problems:
+        by_remedy[problem["code"], problem["remedy"]].append(problem)
+    for (code, remedy), same in by_remedy.items():
+        for problem in same:
+            say(f"{code}: {problem['message']}", "bold")
+        say(f"  {remedy}")
+        say()

@@ -1,0 +1,51 @@
+#include <gpualloc/reports/audit.hpp>
+
+#include "cluster.hpp"
+#include "file.hpp"
+
+namespace gpualloc::python {
+namespace {
+
+using PoolsByCluster = std::optional<std::map<std::string, std::vector<Json>>>;
+
+/// A file is streamed, and a list is converted an item at a time.
+reports::Audit audit_source(py::handle source, Config config, Time now, const reports::AuditOptions& options) {
+  if (py::isinstance<py::str>(source) || py::hasattr(source, "__fspath__") || py::hasattr(source, "read")) {
+    FileStream input(source);
+    return without_gil([&] { return reports::audit(input, std::move(config), now, options); });
+  }
+  detail::Auditor auditor(std::move(config), options, now);
+  each_object(source, Members::all, [&](const Json& object, const std::string& kind) { auditor.add(object, kind); });
+  return without_gil([&] { return std::move(auditor).finish(); });
+}
+
+py::dict audit_objects(py::handle source, py::handle config, std::optional<std::string> node_range,
+                       std::optional<std::string> cluster_range, std::string domain, const PoolsByCluster& pools,
+                       const Now& now) {
+  reports::AuditOptions options{
+      {.node_range = std::move(node_range), .cluster_range = std::move(cluster_range), .domain = std::move(domain)}};
+  for (const auto& [cluster, own] : pools.value_or(PoolsByCluster::value_type())) {
+    for (const Json& pool : own) options.pools.push_back({cluster, pool});
+  }
+  const reports::Audit found = audit_source(source, make_config(config), clock(now), options);
+  py::list problems;
+  for (const reports::Problem& problem : found.problems) {
+    const py::object entry = to_python(problem);
+    entry["remedy"] = problem.remedy;
+    problems.append(entry);
+  }
+  py::dict kinds;
+  for (const auto& [kind, count] : found.kinds) kinds[to_str(kind)] = count;
+  return py::dict("problems"_a = problems, "kinds"_a = kinds);
+}
+
+const Area audit_area("audit", 6, [](py::module_& module) {
+  const tensor_fusion::HostPortOptions defaults;
+  module.def("audit", &audit_objects, "objects"_a, "config"_a = py::none(), py::kw_only(),
+             "node_range"_a = defaults.node_range, "cluster_range"_a = defaults.cluster_range,
+             "domain"_a = defaults.domain, "pools"_a = py::none(), "now"_a = py::none(),
+             "What is held twice, over-committed, left behind or unreadable, and what to do about it.");
+});
+
+}  // namespace
+}  // namespace gpualloc::python

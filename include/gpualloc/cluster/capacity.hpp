@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <gpualloc/devices/verdict.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpualloc {
+
+/// How many more of a pod one node takes.
+struct NodeCapacity {
+  std::string node{};
+  std::int64_t count = 0;
+  Ruling limit{};  ///< What the next one would lack.
+};
+
+/// How many more of a pod fit.
+struct Capacity {
+  std::int64_t count = 0;
+  /// What runs out first: the quota, or else what stops the most of the nodes that could take the pod.
+  /// Empty if there is no node, or admission denies the pod.
+  std::optional<Misfit> limit{};
+  std::string message{};  ///< `pod ml/web: 12 more fit, on 2 nodes; the first to run out is device memory`
+  std::vector<NodeCapacity> nodes{};
+};
+
+}  // namespace gpualloc

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <gpualloc/placement/fleet.hpp>
+#include <vector>
+
+namespace gpualloc::detail {
+
+struct DeviceHolder {
+  const DeviceHolding* holding;
+  Charge charge;
+};
+
+/// The holders of each device of a node, by its position among `devices()` and then `withdrawn()`.
+inline std::vector<std::vector<DeviceHolder>> holders_by_device(const NodeState& node,
+                                                                const std::vector<DeviceHolding>& holdings) {
+  std::vector<std::vector<DeviceHolder>> holders(NodeAccess::spec(node)->devices.size());
+  for (const DeviceHolding& holding : holdings) {
+    Charges charges = charges_of(holding.allocation.grants);
+    NodeAccess::locate(node, holding.allocation, charges);
+    for (const Charge& charge : charges) {
+      if (charge.position >= 0) holders[static_cast<std::size_t>(charge.position)].push_back({&holding, charge});
+    }
+  }
+  return holders;
+}
+
+inline const DeviceState& device_at(const NodeState& node, std::size_t position) {
+  return position < node.devices().size() ? node.devices()[position]
+                                          : node.withdrawn()[position - node.devices().size()];
+}
+
+}  // namespace gpualloc::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <bit>
+#include <gpualloc/cluster/detail/holders.hpp>
+#include <gpualloc/cluster/detail/vendor_set.hpp>
+#include <string>
+#include <vector>
+
+// Whether a device holds more than it has.
+namespace gpualloc::detail {
+
+/// What is wrong with the use of one device, in words; empty if nothing.
+inline std::string misuse(const DeviceState& state, const Amounts& most, const std::vector<DeviceHolder>& holders) {
+  std::vector<std::string> problems;
+  const auto test = [&](std::string_view what, std::int64_t used, std::int64_t limit) {
+    if (used > limit) problems.push_back(concat(used, " of ", limit, ' ', what, " held"));
+  };
+  test("slots", state.used.slots, most.slots);
+  test("MiB", state.used.memory, most.memory);
+  test("cores", state.used.cores, most.cores);
+  int parts = 0;
+  for (const DeviceHolder& holder : holders) parts += std::popcount(holder.charge.parts);
+  if (parts > std::popcount(state.parts)) problems.emplace_back("the same part held twice");
+  return join(problems, ", ");
+}
+
+/// An `overcommitted` finding for each device that holds more than its policy allows, and an `unreadable` one for each
+/// pod whose MIG instances disagree with a device's mode.
+inline void find_misuse(const Fleet& fleet, const VendorSet& vendors, std::vector<Finding>& findings) {
+  for (const NodeState* node : fleet.nodes()) {
+    std::vector<DeviceHolding> holdings;
+    std::vector<std::vector<DeviceHolder>> holders;
+    for (std::size_t at = 0; at < NodeAccess::spec(*node)->devices.size(); ++at) {
+      const DeviceState& state = device_at(*node, at);
+      const Amounts most = vendors.find(state.device->vendor)->capacity(*state.device);
+      if (state.parts == 0 && state.healthy && misuse(state, most, {}).empty()) continue;
+      if (holders.empty()) holders = holders_by_device(*node, holdings = fleet.holdings(node->name()));
+      const std::string label = "node " + printable(node->name());
+      const std::string device = "device " + quote(state.device->id);
+      std::vector<std::string> pods;
+      for (const auto& [holding, charge] : holders[at]) {
+        pods.push_back(pod_label(holding->owner));
+        if (charge.partition == state.partitioned) continue;
+        findings.push_back(finding(
+            "unreadable", {pods.back(), hami::mig_allocations_key},
+            concat(state.partitioned ? "is invalid or has no instance for MIG " : "has an instance for the whole ",
+                   device),
+            {label}));
+      }
+      if (const std::string problem = misuse(state, most, holders[at]); !problem.empty()) {
+        findings.push_back(
+            finding("overcommitted", {label, device}, concat(problem, ", by ", printable(join(pods, ", "))), pods));
+      }
+    }
+  }
+}
+
+}  // namespace gpualloc::detail

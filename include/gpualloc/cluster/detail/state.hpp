@@ -1,0 +1,19 @@
+#pragma once
+
+#include <gpualloc/cluster/detail/node_table.hpp>
+#include <gpualloc/cluster/detail/port_table.hpp>
+#include <gpualloc/cluster/detail/quota_table.hpp>
+#include <memory>
+
+namespace gpualloc::detail {
+
+/// All that a `Cluster` knows of the objects.
+struct ClusterState {
+  std::shared_ptr<const VendorSet> vendors;
+  Fleet fleet{};
+  NodeTable nodes{};
+  QuotaTable quotas{};
+  PortTable ports{};
+};
+
+}  // namespace gpualloc::detail

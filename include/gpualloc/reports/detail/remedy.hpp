@@ -1,0 +1,55 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <gpualloc/core/finding.hpp>
+#include <string_view>
+
+namespace gpualloc::detail {
+
+/// What to do about a finding of the audit.
+inline std::string_view remedy_for(const Finding& found) {
+  struct Remedy {
+    std::string_view code;
+    std::string_view object;  // How the finding's object starts; empty for any.
+    std::string_view field;   // Empty for any.
+    std::string_view text;
+  };
+  static constexpr auto remedies = std::to_array<Remedy>({
+      {"overcommitted", "", "",
+       "Delete the newest of these pods so that it is placed again, and check that only one scheduler is leading."},
+      {"duplicate", "", "hostPort",
+       "Delete all but one of these pods, so that the others get a port or a node of their own."},
+      {"duplicate", "", "index", "Delete all but one of these pods: the device plugin cannot tell them apart."},
+      {"duplicate", "", "status.podIP",
+       "Delete all but one of these pods, and check the network plugin's pools for overlap."},
+      {"duplicate", "", "",
+       "Take the range from one cluster's entry in status.dpuClusterAllocations, or give the objects separate address "
+       "spaces. That cluster's nodes are renumbered."},
+      {"conflict", "", "", "Make the pools' ranges disjoint, and then restart the pods of one of these nodes."},
+      {"future-conflict", "", "", "Exclude these addresses in one of the pools before another node takes them."},
+      {"static-held", "", "",
+       "Give the static prefix another range, or drain the node that holds it and remove its allocation."},
+      {"stale", "", "", "Bring the device back, or delete the pod so that it is placed again."},
+      {"stale-lock", "", "",
+       "If it is still there, remove that annotation from the node (kubectl annotate node NAME KEY-)."},
+      {"misplaced", "", "", "Delete the pod: its devices are counted on one node and used on another."},
+      {"unrecorded", "", "",
+       "Check that the webhook is reachable and covers this namespace, and create the pod again."},
+      {"mismatch", "", "", "Delete the pod, so that its index is given again."},
+      {"out-of-range", "", "",
+       "Audit with the ranges that the operator runs with; if these are those, create the pod again."},
+      {"unbound", "", "", "Create the pod again, so that it is pinned to the node of its port."},
+      {"repeated", "", "", "Make the listing again, with each object once."},
+      {"unreadable", "node ", "",
+       "Correct or remove the field. For a register, restart the node's device plugin, which writes it again."},
+      {"unreadable", "pod ", "", "Correct the field, or delete the pod: until then, what it holds is not known."},
+  });
+  const auto match = std::ranges::find_if(remedies, [&](const Remedy& one) {
+    return one.code == found.code && found.object.starts_with(one.object) &&
+           (one.field.empty() || one.field == found.field);
+  });
+  return match == remedies.end() ? "Correct the object; until then it is not checked in full." : match->text;
+}
+
+}  // namespace gpualloc::detail
