@@ -12,6 +12,7 @@ from gpualloc._cli import main
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
+PLACEMENT_FILES = sorted(path.name.removesuffix(".jsonl.gz") for path in (ROOT / "tests/vectors/placement").iterdir())
 
 
 def data(name):

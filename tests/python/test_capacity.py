@@ -22,6 +22,7 @@ from hami_objects import (
     running,
     with_spec,
 )
+from support import PLACEMENT_FILES, vectors
 
 
 def placed_one_by_one(cluster, asking, most=300):
@@ -50,6 +51,21 @@ def test_it_counts_what_placing_one_by_one_would(strategy):
         assert room.count == sum(one["count"] for one in room.nodes.values()) == placed_one_by_one(cluster, asking)
         counts.add(room.count)
     assert len(counts) > 15
+
+
+@pytest.mark.parametrize("name", PLACEMENT_FILES)
+def test_it_agrees_with_place_and_explain_for_every_vendor(name):
+    for case in vectors(f"placement/{name}")[::4]:
+        if case["expect"]["admission"]["denied"] or case["expect"].get("error"):
+            continue
+        cluster = cluster_of(*case["objects"], config=case.get("config"))
+        asking = admitted(cluster, case["pod"])
+        report, room = cluster.explain(asking), cluster.capacity(asking)
+        assert bool(report.nearest_miss and report.nearest_miss["obstacles"]) == (report.prospect == "not-now"), case[
+            "id"
+        ]
+        if not report.unread:
+            assert min(room.count, 300) == placed_one_by_one(cluster, asking), case["id"]
 
 
 @pytest.mark.parametrize(

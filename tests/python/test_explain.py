@@ -161,6 +161,12 @@ def test_the_nearest_miss_counts_the_devices_that_are_short_and_avoids_broken_on
     assert obstacles[0][2] == ["serving/rerank-old"]
 
 
+def test_the_nearest_miss_is_not_a_device_that_the_pod_fills_itself():
+    cluster = cluster_of(gpu_node(card("G0"), card("G1")), running("G1,NVIDIA,15000,0:;"))
+    two = pod(gpu(9000, name="a"), gpu(9000, name="b"))
+    assert nearest(cluster, two) == ("n1", [("G1", "CardInsufficientMemory", ["ml/old"])])
+
+
 def test_a_quota_is_held_by_the_namespaces_own_pods():
     cluster = cluster_of(
         gpu_node(card("G0"), card("G1")),

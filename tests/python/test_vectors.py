@@ -6,9 +6,7 @@ import pytest
 
 import gpualloc as ga
 from hami_objects import NOW
-from support import ROOT, vectors
-
-FILES = sorted(path.name.removesuffix(".jsonl.gz") for path in (ROOT / "tests/vectors/placement").iterdir())
+from support import PLACEMENT_FILES, vectors
 
 
 def by_value(spec):
@@ -54,7 +52,7 @@ def check(case):
             cluster.place(admission.pod)
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", PLACEMENT_FILES)
 def test_placement_agrees_with_hami(name):
     for case in vectors(f"placement/{name}"):
         try:
@@ -65,7 +63,7 @@ def test_placement_agrees_with_hami(name):
 
 
 def test_every_placement_vector_is_there():
-    assert sum(len(vectors(f"placement/{name}")) for name in FILES) == 2160
+    assert sum(len(vectors(f"placement/{name}")) for name in PLACEMENT_FILES) == 2160
 
 
 def test_quantities_agree_with_the_api_server():

@@ -51,11 +51,12 @@ class NearestMissSearch {
                               [](const Ask& ask) { return ask.policy.word(); });
   }
 
-  /// Empty for a device that could never serve.
+  /// Empty for a device that could never serve, or that only the pod's own earlier containers fill.
   [[nodiscard]] std::optional<double> gap(const Miss& miss, const DeviceState& device) const {
     if (miss.misfit == Misfit::model || miss.misfit == Misfit::id) return std::nullopt;
     if (miss.misfit == Misfit::memory && miss.wanted > device.total.memory) return std::nullopt;
     if (!device.healthy || device.cordoned) return out_of_service;
+    if (device.idle() && miss.misfit != Misfit::quota) return std::nullopt;
     const auto lacking = [&](std::int64_t memory, std::int64_t cores) {
       return std::max({part(memory - device.free().memory, device.total.memory),
                        part(cores - device.free().cores, device.total.cores),
