@@ -156,6 +156,11 @@ def test_tensor_fusions_gpus_are_audited():
     assert found([tf_objects.gpu("g0"), *workers]) == [("overcommitted", "GPU g0", "pod ml/a", "pod ml/b")]
 
 
+def test_a_port_that_is_open_twice_is_found_with_tensor_fusions_ranges_off():
+    twins = [tf_pods.pod(name, node="n1", containers=[listening(42000)]) for name in "ab"]
+    assert found(twins) == found(twins, node_range=None, cluster_range=None) == [("duplicate", "pod ml/a", "pod ml/b")]
+
+
 def test_pools_are_checked_here_and_in_other_clusters(tmp_path):
     assert found([pool_of("a")]) == []
     assert [one[0] for one in found([pool_of("a"), pool_of("b")])] == ["conflict", "future-conflict"]

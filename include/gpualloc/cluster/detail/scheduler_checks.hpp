@@ -2,6 +2,7 @@
 
 #include <gpualloc/cluster/detail/state.hpp>
 #include <gpualloc/kube/detail/scheduling.hpp>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -95,14 +96,12 @@ class SchedulerChecks {
 
   /// The pods that use one of the pod's host ports on the node.
   [[nodiscard]] std::vector<Owner> port_holders(const NodeState& node, std::int64_t number) const {
-    std::vector<Owner> all;
+    std::set<Owner> all;
     for (const HostPort& port : ports_) {
       if (port.number != number) continue;
-      for (Owner& owner : holders(node, port)) {
-        if (std::ranges::find(all, owner) == all.end()) all.push_back(std::move(owner));
-      }
+      for (Owner& owner : holders(node, port)) all.insert(std::move(owner));
     }
-    return all;
+    return {all.begin(), all.end()};
   }
 
  private:

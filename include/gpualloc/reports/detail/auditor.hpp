@@ -128,8 +128,10 @@ class Auditor {
     }
     state().ports.each_clash([&](const std::string& node, const HostPort& port, const std::vector<Owner>& holders) {
       const auto is_named = [&](const Owner& pod) { return named.contains(pod_label(pod)); };
-      const auto number = static_cast<Port>(port.number);
-      const bool managed = !ports_.ports().holders(number).empty() || !ports_.ports().holders(number, node).empty();
+      const auto covers = [&](const PortAllocator::Range& range) {
+        return range && range->contains(static_cast<Port>(port.number));
+      };
+      const bool managed = covers(ports_.ports().cluster_range()) || covers(ports_.ports().node_range());
       if (managed && std::ranges::all_of(holders, is_named)) return;
       if (auto shared = duplicate(holders, "hostPort", concat(port.text(), " on node ", printable(node))))
         found_.push_back(*std::move(shared));
