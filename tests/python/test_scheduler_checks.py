@@ -42,6 +42,17 @@ def test_a_check_is_made_only_on_request_and_says_what_it_found(of_node, of_pod,
     assert message in verdict.objections[0]["message"]
 
 
+@pytest.mark.parametrize(
+    ("operator", "bound", "tolerated"), [("Gt", "9", ["10"]), ("Lt", "9", ["-1"]), ("Gt", "10", []), ("Lt", "x", [])]
+)
+def test_a_toleration_may_compare_a_taints_number_with_its_own(operator, bound, tolerated):
+    """Kubernetes 1.35 added these operators."""
+    values = {f"n{at}": value for at, value in enumerate(["-1", "9", "10", "a"])}
+    nodes = [with_spec(gpu_node(name=name), taints=[TAINT | {"value": value}]) for name, value in values.items()]
+    asking = with_spec(pod(gpu(1)), tolerations=[{"key": "team", "operator": operator, "value": bound}])
+    assert [values[name] for name in cluster_of(*nodes).explain(asking, scheduler_checks=True).best] == tolerated
+
+
 def test_the_best_node_is_the_best_of_those_that_pass():
     fuller = with_spec(gpu_node(name="n1"), unschedulable=True)
     cluster = cluster_of(fuller, gpu_node(name="n2"), running("G0,NVIDIA,1,1:;"))

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <gpualloc/kube/detail/selector.hpp>
 #include <gpualloc/kube/node.hpp>
 #include <optional>
@@ -14,17 +15,21 @@ struct Toleration {
   std::string key{};  // Empty for any, as is `effect`.
   std::string value{};
   std::string effect{};
-  bool any_value = false;
+  std::string test{};  // The operator. Empty means Equal.
 
   static Toleration read(const Cursor& source) {
     const std::string test = source["operator"].text();
-    if (!test.empty() && test != "Equal" && test != "Exists") throw source["operator"].expected("Equal or Exists");
-    return {source["key"].text(), source["value"].text(), source["effect"].text(), test == "Exists"};
+    if (!test.empty() && test != "Equal" && test != "Exists" && test != "Gt" && test != "Lt")
+      throw source["operator"].expected("Equal, Exists, Gt or Lt");
+    return {source["key"].text(), source["value"].text(), source["effect"].text(), test};
   }
 
   [[nodiscard]] bool tolerates(const kube::Taint& taint) const noexcept {
-    return (effect.empty() || effect == taint.effect) && (key.empty() || key == taint.key) &&
-           (any_value || value == taint.value);
+    if ((!effect.empty() && effect != taint.effect) || (!key.empty() && key != taint.key)) return false;
+    if (test != "Gt" && test != "Lt") return test == "Exists" || value == taint.value;
+    const auto bound = to_integer<std::int64_t>(value);
+    const auto number = to_integer<std::int64_t>(taint.value);
+    return bound && number && (test == "Gt" ? *number > *bound : *number < *bound);
   }
 };
 
