@@ -16,8 +16,20 @@ from dpf_objects import nad
 from gpualloc import _types
 from gpualloc._cli import main
 from hami_objects import gpu, gpu_node, pod
+from support import ROOT, run
 
 SAVED = Path(__file__).with_name("surface.txt")
+CLUSTER, POOL = ROOT / "tests/data/cluster.json", ROOT / "examples/dpu_pool.yaml"
+#: Arguments with which each command prints an answer.
+SAMPLE_RUNS = {
+    "audit": ["-f", CLUSTER],
+    "capacity": ["ml/train-big-0", "-f", CLUSTER],
+    "explain": ["ml/train-big-0", "-f", CLUSTER],
+    "ipam": ["-f", POOL],
+    "plan": ["-f", POOL],
+    "simulate": ["--strategy", "hami", "--runs", 1],
+    "top": ["-f", CLUSTER],
+}
 OPERATOR = re.compile("__(add|bool|eq|getitem|[gl][et]|hash|int|iter|len|reduce|str|sub)__")
 
 
@@ -114,6 +126,9 @@ def _command_line():
     for name, command in commands.items():
         yield f"$ {name}"
         yield from (f"$ {name} {text}" for text in sorted(map(_parameter, command.params)))
+    for name in main.list_commands(context):
+        answer = json.loads(run(name, *SAMPLE_RUNS[name], "-o", "json").stdout)
+        yield f"dict of $ gpualloc {name} -o json: {', '.join(answer)}"
 
 
 def lines():
