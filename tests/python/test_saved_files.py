@@ -86,6 +86,8 @@ def test_numbers_read_as_the_strings_that_were_meant():
         ('{"kind": "List", "items": [], "items": []}', "is given twice"),
         (yaml.safe_dump(data("list-page.json")), "one page of a listing"),
         ("kind: !!bool maybe\n", "not valid JSON or YAML"),
+        ("kind: Node\nmetadata:\n\tname: a\n", "in 'metadata:\\n\\tname: a'"),
+        ("kind:\xa0Node\nmetadata: {}\n", "in 'kind:\\xa0Node"),
         ("PK\x03\x04", "is compressed, or a workbook"),
     ],
     ids=lambda value: value[:12],
@@ -156,3 +158,11 @@ def test_ipam_takes_an_object_given_twice_once():
     assert shown(newer, older, newer).output == shown(older, newer).output == shown(newer).output
     unordered = shown(subnet(size=10), subnet(size=20))
     assert (unordered.stdout, "is listed twice" in unordered.stderr) == (shown(newer).stdout, True)
+
+
+@pytest.mark.parametrize(("model", "warned"), [("T4", False), ("", True)])
+def test_a_trace_whose_nodes_lack_the_models_that_pods_name_gets_a_warning(tmp_path, model, warned):
+    trace = tmp_path / "trace.csv"
+    trace.write_text(f"cpu_milli,memory_mib,gpu,model,num_gpu,gpu_milli,gpu_spec\n0,0,1,{model},1,500,V100 | T4\n")
+    result = run("simulate", "--runs", 1, "--nodes", trace, "--pods", trace)
+    assert (result.exit_code, "gpu_spec of 1 of the pods, such as 'V100 | T4'" in result.stderr) == (0, warned)

@@ -82,15 +82,22 @@ def parse_documents(text: str, name: str) -> list[Any]:
     except yaml.MarkedYAMLError as cause:
         if "nesting depth" in str(cause.problem):  # Some releases of libyaml have a limit of their own.
             raise _too_deep(name) from None
-        mark = cause.problem_mark
-        where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
-        raise Error(f"{name}: {json_problem or f'{where}not valid YAML: {cause.problem}'}") from None
+        raise Error(f"{name}: {json_problem or _yaml_problem(text, cause)}") from None
     except RecursionError:
         raise _too_deep(name) from None
     except Error:
         raise
     except (yaml.YAMLError, ValueError, LookupError, TypeError) as cause:
         raise Error(f"{name}: {json_problem or 'not valid JSON or YAML: ' + ' '.join(str(cause).split())}") from None
+
+
+def _yaml_problem(text: str, cause: yaml.MarkedYAMLError) -> str:
+    """Quotes the line and the one before it, since the cause is often a tab or a space that cannot be seen."""
+    mark = cause.problem_mark
+    if mark is None:
+        return f"not valid YAML: {cause.problem}"
+    near = "\n".join(line[:60] for line in text.split("\n", mark.line + 1)[max(mark.line - 1, 0) : mark.line + 1])
+    return f"line {mark.line + 1}, column {mark.column + 1}: not valid YAML: {cause.problem}, in {near!r}"
 
 
 def _read_all(file: IO[bytes], source: str) -> bytearray:

@@ -12,7 +12,7 @@ from rich.progress import track
 
 from ... import STRATEGY_NAMES, Error, Packing, Simulation
 from .. import options
-from ..output import print_json, print_table, say
+from ..output import print_json, print_table, say, warn
 from ..traces import NODE_COLUMNS, POD_COLUMNS, read_table
 
 _FIGURES = ("a100", "a130", "rejected_100", "rejected_130", "large_rejected_100", "large_rejected_130")
@@ -43,6 +43,8 @@ def simulate(
     if plot and importlib.util.find_spec("matplotlib") is None:
         raise Error("--plot needs matplotlib: pip install matplotlib")
     tables = (read_table(nodes, *NODE_COLUMNS), read_table(pods, *POD_COLUMNS)) if nodes and pods else ()
+    if tables:
+        _warn_of_absent_models(*tables)
     results = _run(Simulation(*tables), list(dict.fromkeys(strategies or STRATEGY_NAMES)), range(seed, seed + runs))
     summary = {name: _summarise(packings) for name, packings in results.items()}
     if output == "json":
@@ -53,6 +55,14 @@ def simulate(
         say(f"\nPercent; mean and standard deviation of {runs} runs. Large pods want several GPUs.".strip())
     if plot:
         _draw(results, plot)
+
+
+def _warn_of_absent_models(nodes: list[dict[str, object]], pods: list[dict[str, object]]) -> None:
+    models = {node["model"] for node in nodes}
+    wishes = [str(pod["gpu_spec"]) for pod in pods if pod["gpu_spec"] and pod["num_gpu"]]
+    unmet = [wish for wish in wishes if models.isdisjoint(map(str.strip, wish.split("|")))]
+    if unmet:
+        warn(f"no node's model is in the gpu_spec of {len(unmet)} of the pods, such as {unmet[0]!r}; they never fit")
 
 
 def _run(simulation: Simulation, strategies: list[str], seeds: range) -> dict[str, list[Packing]]:
