@@ -25,6 +25,9 @@ struct ObjectName {
 
 namespace detail {
 
+/// A snapshot indexes `spec.nodeName` as a label with this key, which no real label can have.
+inline constexpr std::string_view bound_to = ".spec.nodeName";
+
 inline ObjectName name_of(const Json& object) { return {peek_meta(object, "namespace"), peek_meta(object, "name")}; }
 
 /// Whether both objects have a resource version, and that of `one` is the lower.
@@ -185,10 +188,15 @@ class Snapshot {
     static std::vector<Label> labels_of(const Json& object) {
       std::vector<Label> all;
       const Json& metadata = object.at("metadata");
+      if (const auto spec = object.find("spec"); spec != object.end()) {
+        const auto node = spec->find("nodeName");
+        if (node != spec->end() && !node->is_structured())
+          all.emplace_back(detail::bound_to, detail::Cursor(*node, {}).text());
+      }
       const auto map = metadata.find("labels");
       if (map == metadata.end() || !map->is_object()) return all;
       for (const auto& [key, value] : map->get_ref<const Json::object_t&>()) {
-        if (!value.is_structured()) all.emplace_back(key, detail::Cursor(value, {}).text());
+        if (!value.is_structured() && key != detail::bound_to) all.emplace_back(key, detail::Cursor(value, {}).text());
       }
       return all;
     }

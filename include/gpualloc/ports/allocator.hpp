@@ -28,6 +28,10 @@ struct PortHolding {
   friend auto operator<=>(const PortHolding&, const PortHolding&) = default;
 };
 
+namespace detail {
+struct PortAccess;
+}  // namespace detail
+
 /// Host ports with owners, at two levels: unique on one node, or unique in the cluster.
 /// Every call that takes a `node` means the cluster level without one. The lowest free port goes first.
 /// Repeating a call changes nothing but a reservation's deadline, and a refused call changes nothing.
@@ -202,6 +206,7 @@ class PortAllocator {
   }
 
  private:
+  friend detail::PortAccess;
   struct Held {
     detail::PortPool* pool;
     Port port;
@@ -345,6 +350,14 @@ class PortAllocator {
   std::optional<PortBitmap<>> blank_cluster_;
   std::unordered_map<std::string, detail::PortPool, detail::TextHash, std::equal_to<>> pools_;  // The cluster's is "".
   Ledger ledger_;
+};
+
+struct detail::PortAccess {
+  /// One holder of a port, or null, in constant time. An owner that took the port while it was free is that one.
+  static const Owner* first_holder(const PortAllocator& ports, Port port, PortAllocator::Node node) {
+    const PortPool* pool = ports.find(node);
+    return pool == nullptr ? nullptr : pool->first_holder(port);
+  }
 };
 
 }  // namespace gpualloc

@@ -202,11 +202,11 @@ class HostPorts : public Follower {
   /// Ends the reservations on one port that were made for this pod before it was stored.
   void end_provisional(const Owner& id, const kube::Pod& pod, Port port, Node node) {
     if (const auto held = by_token(pod, node); held && held->port == port) ports_.cancel(held->owner);
-    for (const Owner& holder : ports_.holders(port, node)) {
-      if (holder.uid() == unstored && (holder.is_namesake(id) || detail::contains(holder.name(), "#"))) {
-        std::ignore = ports_.release(holder, port, node);
-      }
-    }
+    const Owner* first = detail::PortAccess::first_holder(ports_, port, node);  // A reservation takes a free port.
+    if (first == nullptr || first->uid() != unstored) return;
+    const Owner holder = *first;
+    if (holder.is_namesake(id) || detail::contains(holder.name(), "#"))
+      std::ignore = ports_.release(holder, port, node);
   }
 
   void on_pod(const Owner& id, const kube::Pod& pod, Findings& findings) override {

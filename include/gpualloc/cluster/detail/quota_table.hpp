@@ -27,39 +27,50 @@ class QuotaTable {
         return std::nullopt;
       }
     };
-    std::vector<Quota>& limits = by_namespace_[quota.meta.ns][quota.meta.name];
-    limits.clear();
+    std::vector<Quota> limits;
     for (const Vendor& vendor : vendors.all()) {
       const VendorDescription& own = vendor.description();
       limits.push_back({limit(own.memory_resource, own.memory_unit), limit(own.cores_resource, 1)});
     }
-    publish(quota.meta.ns, vendors, fleet);
+    Quotas& all = by_namespace_[quota.meta.ns];
+    const auto [known, added] = all.try_emplace(quota.meta.name);
+    if (known->second == limits) return;
+    known->second = std::move(limits);
+    // A new one can only lower the limits, which spares a listing from going through the others for each.
+    publish(quota.meta.ns, added ? &known->second : nullptr, vendors, fleet);
   }
 
   void remove(const Owner& id, const VendorSet& vendors, Fleet& fleet) {
     const std::string ns(id.ns());
     by_namespace_[ns].erase(std::string(id.name()));
-    publish(ns, vendors, fleet);
+    publish(ns, nullptr, vendors, fleet);
     if (by_namespace_[ns].empty()) by_namespace_.erase(ns);
   }
 
  private:
-  void publish(const std::string& ns, const VendorSet& vendors, Fleet& fleet) {
+  using Quotas = std::map<std::string, std::vector<Quota>>;  // By name; a limit for each vendor.
+
+  void publish(const std::string& ns, const std::vector<Quota>* added, const VendorSet& vendors, Fleet& fleet) {
     const auto lower_to = [](std::optional<std::int64_t>& least, const std::optional<std::int64_t>& other) {
       if (other && (!least || *other < *least)) least = other;
     };
     for (std::size_t at = 0; at < vendors.all().size(); ++at) {
-      Quota least;
-      for (const auto& [name, limits] : by_namespace_[ns]) {
+      const std::string& word = vendors.all()[at].word();
+      Quota least = added != nullptr ? fleet.quota(ns, word) : Quota();
+      const auto lower = [&](const std::vector<Quota>& limits) {
         lower_to(least.memory, limits[at].memory);
         lower_to(least.cores, limits[at].cores);
+      };
+      if (added != nullptr) {
+        lower(*added);
+      } else {
+        for (const auto& [name, limits] : by_namespace_[ns]) lower(limits);
       }
-      if (const std::string& word = vendors.all()[at].word(); fleet.quota(ns, word) != least)
-        fleet.set_quota(ns, word, least);
+      if (fleet.quota(ns, word) != least) fleet.set_quota(ns, word, least);
     }
   }
 
-  std::map<std::string, std::map<std::string, std::vector<Quota>>> by_namespace_;  // By name; a limit for each vendor.
+  std::map<std::string, Quotas> by_namespace_;
 };
 
 }  // namespace gpualloc::detail

@@ -43,7 +43,7 @@ inline bool is_one_slip_apart(std::string_view a, std::string_view b) {
 /// A finding if `kind` looks like a followed kind misspelt.
 inline std::optional<Finding> misspelt_kind(const Json& object, std::string_view kind) {
   for (const Kind meant : all_kinds) {
-    if (!is_one_slip_apart(lower(kind), lower(kind_name(meant)))) continue;
+    if (!is_one_slip_apart(lower(kind), lower(kind_name(meant))) && to_kind(trim(kind)) != meant) continue;
     return finding("unreadable", {peek_label("object", object), "kind"},
                    concat(quote(kind), " is not a kind; is ", kind_name(meant), " meant?"));
   }

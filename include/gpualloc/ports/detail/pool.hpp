@@ -56,11 +56,16 @@ class PortPool {
     if (others.empty()) later_holders_.erase(later);
   }
 
+  /// Null if nobody holds the port.
+  [[nodiscard]] const Owner* first_holder(Port port) const noexcept {
+    return offset(port) < first_holder_.size() ? first_holder_[offset(port)] : nullptr;
+  }
+
   /// Sorted.
   [[nodiscard]] std::vector<Owner> holders(Port port) const {
     std::vector<Owner> owners;
-    if (offset(port) >= first_holder_.size() || first_holder_[offset(port)] == nullptr) return owners;
-    owners.push_back(*first_holder_[offset(port)]);
+    if (first_holder(port) == nullptr) return owners;
+    owners.push_back(*first_holder(port));
     if (const auto later = later_holders_.find(port); later != later_holders_.end()) {
       for (const Owner* owner : later->second) owners.push_back(*owner);
     }

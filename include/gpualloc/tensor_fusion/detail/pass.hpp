@@ -88,8 +88,10 @@ class TfPass : public PlanBuilder {
 
   /// The workers that are bound to a node, or hold one of `gpus`, and have not stopped.
   [[nodiscard]] Snapshot::Objects workers_on(std::string_view node, const std::vector<std::string>& gpus) const {
-    Snapshot::Objects pods = observed.labelled("Pod", keys.component, "worker");
+    Snapshot::Objects pods =
+        gpus.empty() ? observed.labelled("Pod", bound_to, node) : observed.labelled("Pod", keys.component, "worker");
     std::erase_if(pods, [&](const Json* pod) {
+      if (peek_label_value(*pod, keys.component) != "worker") return true;
       const std::string phase = tf_peek(*pod, {"status", "phase"});
       if (phase == "Succeeded" || phase == "Failed") return true;
       if (tf_peek(*pod, {"spec", "nodeName"}) == node) return false;
