@@ -63,7 +63,7 @@ def test_nodes_that_claim_two_billion_devices(tmp_path):
 
 
 @pytest.mark.parametrize("shape", DEEP)
-@pytest.mark.parametrize("name", ["top", "plan"])
+@pytest.mark.parametrize("name", ["top", "audit", "plan"])
 def test_json_nested_a_million_deep_on_the_command_line(name, shape):
     refused(command(name, stdin=DEEP[shape]), "nested more than 200")
 
@@ -187,3 +187,12 @@ def test_long_lists_in_annotations():
     assert [finding["message"].split("limit of ")[1] for finding in cluster.findings] == ["256", "253 bytes"]
     choosy = pod(gpu(), annotations={"nvidia.com/use-gpuuuid": ",".join(["G0"] * 4097)})
     assert cluster.admit(choosy).message.endswith("use-gpuuuid: has more than the limit of 4096 items")
+
+
+def test_two_billion_slots_and_replicas_are_counted_to_a_thousand(tmp_path):
+    template = {"spec": pod(gpu(1, 0))["spec"]}
+    workload = {"kind": "Deployment", "metadata": {"name": "d"}, "spec": {"replicas": HUGE, "template": template}}
+    (tmp_path / "workload.json").write_text(json.dumps(workload))
+    vast = gpu_node(card("G0", HUGE, count=HUGE), allocatable={"pods": str(HUGE)})
+    result = command("capacity", tmp_path / "workload.json", "-o", "json", stdin=json.dumps(vast))
+    assert json.loads(result.stdout)["count"] == 1000

@@ -26,6 +26,7 @@ from hami_objects import (
     stored,
     used,
 )
+from planning import merged
 from support import run
 
 ACTIVE = "\x1b\x07\x9b\r\u202e\u2066\u200f\u2028"
@@ -63,13 +64,16 @@ DUMP = [
     node("bad", {"hami.io/node-nvidia-register": "x" + NAME}),
     running("G0,NVIDIA,99999,1:;", NAME, on=NAME),
     pod(gpu(1000)),
+    merged(pod(gpu(), name="gated"), {"spec": {"schedulingGates": [{"name": NAME}], "schedulerName": NAME}}),
     renamed(subnet()),
     renamed(dpu_cluster("a")),
 ]
 
 
 @pytest.mark.parametrize("output", ["table", "json"])
-@pytest.mark.parametrize("words", ["top", "explain ml/new", "ipam", "plan"])
+@pytest.mark.parametrize(
+    "words", ["top", "explain ml/new", "explain ml/gated", "capacity ml/new", "audit", "ipam", "plan"]
+)
 def test_no_name_acts_on_a_terminal(tmp_path, words, output):
     (tmp_path / "dump").write_text(json.dumps(DUMP))
     require_plain(on_a_terminal(*words.split(), "-o", output, "-f", tmp_path / "dump"))

@@ -1,5 +1,6 @@
 """Files as people save them read like clean ones, and an ambiguous one gets a message that names the cause."""
 
+import copy
 import io
 import json
 import subprocess
@@ -9,8 +10,10 @@ import pytest
 import yaml
 
 import gpualloc as ga
-from dpf_objects import subnet
+import tf_objects as tf
+from dpf_objects import holding, short, subnet
 from hami_objects import card, cluster_of, codes, gpu_node, running, used
+from planning import merged
 from support import DATA, data, run
 
 CLUSTER = DATA / "cluster.json"
@@ -92,7 +95,7 @@ def test_numbers_read_as_the_strings_that_were_meant():
     ],
     ids=lambda value: value[:12],
 )
-@pytest.mark.parametrize("command", ["top", "plan", "ipam"])
+@pytest.mark.parametrize("command", ["top", "audit", "plan", "ipam"])
 def test_an_ambiguous_file_is_refused_with_its_cause(tmp_path, command, text, words):
     (tmp_path / "dump").write_text(text)
     result = run(command, "-f", tmp_path / "dump")
@@ -166,3 +169,18 @@ def test_a_trace_whose_nodes_lack_the_models_that_pods_name_gets_a_warning(tmp_p
     trace.write_text(f"cpu_milli,memory_mib,gpu,model,num_gpu,gpu_milli,gpu_spec\n0,0,1,{model},1,500,V100 | T4\n")
     result = run("simulate", "--runs", 1, "--nodes", trace, "--pods", trace)
     assert (result.exit_code, "gpu_spec of 1 of the pods, such as 'V100 | T4'" in result.stderr) == (0, warned)
+
+
+def test_a_manifest_of_a_misspelt_kind_is_refused_with_that_kind():
+    result = run("explain", "-", "-f", CLUSTER, stdin=yaml.safe_dump(holder(1) | {"kind": "POD"}))
+    assert (result.exit_code, result.stderr.endswith("it has the kinds ['POD']\n")) == (2, True)
+
+
+@pytest.mark.parametrize("write", [json.dumps, yaml.safe_dump])
+def test_two_overlapping_dumps_audit_as_one(tmp_path, write):
+    ipam = holding(subnet(), {"d/a": short("1-30")})
+    objects = [gpu_node(), holder(16000), tf.gpu("g"), tf.worker("w", "100/40Gi", on="n1", gpu_ids="g"), ipam]
+    objects.append(ga.dpf.plan_ipam(ipam, ["d/a"]).pool("d/a"))
+    versioned = [merged(one, {"metadata": {"resourceVersion": "5"}}) for one in objects]
+    (tmp_path / "dump").write_text(write([*versioned, *copy.deepcopy(versioned)]))
+    assert json.loads(run("audit", "-o", "json", "-f", tmp_path / "dump").stdout)["problems"] == []

@@ -24,8 +24,13 @@ def sources(files: Sequence[str], resources: str) -> Sequence[str]:
 
 
 def read_objects(files: Sequence[str], resources: str) -> list[dict[str, Any]]:
-    """Every object in the files, once, with lists opened and their items given a `kind`."""
-    objects = _newest(found for source in sources(files, resources) for found in objects_in(source))
+    """Every object in the files, with lists opened and their items given a `kind`."""
+    return [found for source in sources(files, resources) for found in objects_in(source)]
+
+
+def read_for_planning(files: Sequence[str], resources: str) -> list[dict[str, Any]]:
+    """The same with each object once, and warnings for what a `Cluster` would make findings of."""
+    objects = _newest(read_objects(files, resources))
     _warn_of_slips({(str(one.get("apiVersion")), str(one.get("kind"))) for one in objects})
     return objects
 

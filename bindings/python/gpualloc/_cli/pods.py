@@ -65,9 +65,11 @@ def _pod_name(argument: str, namespace: str | None) -> tuple[str, str]:
 
 def _read_manifest(source: str, namespace: str | None) -> dict[str, Any]:
     """The one pod or workload of a file, in its namespace."""
-    found = [one for one in objects_in(source) if str(one.get("kind", "Pod")) in _KINDS]
+    objects = objects_in(source)
+    found = [one for one in objects if str(one.get("kind", "Pod")) in _KINDS]
     if len(found) != 1:
-        raise Error(f"{label(source)}: expected one Pod, or one workload with a pod template; it has {len(found)}")
+        has = len(found) or f"the kinds {sorted({str(one['kind']) for one in objects})[:5]}"
+        raise Error(f"{label(source)}: expected one Pod, or one workload with a pod template; it has {has}")
     metadata = found[0].get("metadata") or {}
     if not isinstance(metadata, dict):
         raise Error(f"{label(source)}: metadata: is not a mapping")

@@ -6,7 +6,7 @@ from ... import Error, dpf
 from ..._types import IpRange
 from .. import address_map, dpu_clusters, ipam_report, options
 from ..dpu_clusters import field, full_name
-from ..dump import objects_in, read_objects
+from ..dump import objects_in, read_for_planning
 from ..ipam_report import Data, Setting
 from ..output import plain, print_findings, print_json, print_table, say, warn
 
@@ -44,7 +44,7 @@ def ipam(
     Plans each DPUServiceIPAM, and checks the pools against each other. Clusters come from --cluster, or else from the
     DPUCluster objects given. The answer is "no" for a refused plan, a conflict or a rejected change.
     """
-    objects = read_objects(files, "dpuserviceipams,dpuclusters")
+    objects = read_for_planning(files, "dpuserviceipams,dpuclusters")
     clusters = [one for one in objects if one.get("kind") == "DPUCluster"]
     setting = Setting(named, clusters, dpu_clusters.read_inside(inside), nodes, relocate)
     current = _ipams(objects, namespace)

@@ -8,7 +8,7 @@ from ... import Error, Planner, Snapshot, dpf, reports, tensor_fusion
 from ..._types import Action
 from .. import dpu_clusters, options
 from ..documents import label, read_documents
-from ..dump import read_objects
+from ..dump import read_for_planning
 from ..output import print_findings, print_json, print_table, say, warn
 
 #: Each operator's list of planners.
@@ -40,7 +40,7 @@ def plan(
     a pass fails.
     """
     planners = _configured([planner for operator in _OPERATORS for planner in operator()], options_file)
-    objects = read_objects(files, _RESOURCES)
+    objects = read_for_planning(files, _RESOURCES)
     if not any(map(_is_tensor_fusions, objects)):  # Every dump has nodes and pods.
         planners = [planner for planner in planners if planner.kind not in ("Node", "Pod")]
     snapshot = Snapshot(objects, None if complete else sorted({str(one.get("kind")) for one in objects}))
