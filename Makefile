@@ -5,6 +5,9 @@ BUILD ?= build/$(PRESET)
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 # Debug compiles the Python module several times faster than Release.
 PYTHON_BUILD ?= Release
+FUZZ_CXX ?= $(firstword $(shell command -v clang++-16 clang++) clang++)
+FUZZ_SECONDS ?= 300
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.cpp)))
 
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
@@ -12,7 +15,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 CONFIGURE = cmake --preset $(PRESET) -B $(BUILD) -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS) --log-level=WARNING
 CXX_FILES = $(shell find include bindings tests benchmarks examples -name '*.[ch]pp')
 
-.PHONY: test test-cpp test-python test-install demo bench python configure lint tidy format control-plane clean
+.PHONY: test test-cpp test-python test-install demo bench fuzz python configure lint tidy format control-plane clean
 
 test: test-cpp test-python
 
@@ -36,6 +39,17 @@ bench: PRESET = bench
 bench: configure python .venv/test.stamp
 	cmake --build $(BUILD)
 	$(BIN)/python benchmarks/run.py $(BUILD) $(BENCH_ARGS)
+
+# Each line of a target's seeds starts its corpus, which grows from run to run. A find is saved beside the corpora.
+fuzz: PRESET = fuzz
+fuzz: CMAKE_ARGS += -DCMAKE_CXX_COMPILER=$(FUZZ_CXX)
+fuzz: configure
+	cmake --build $(BUILD)
+	for target in $(FUZZ_TARGETS); do \
+	  corpus=$(BUILD)/corpus/$$target && mkdir -p $$corpus && split -l 1 tests/fuzz/seeds/$$target.txt $$corpus/seed- && \
+	  $(BUILD)/tests/fuzz/fuzz --target=$$target $$corpus -dict=tests/fuzz/seeds/words.dict -artifact_prefix=$$corpus- \
+	    -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=20 -verbosity=0 -print_final_stats=1 || exit; \
+	done
 
 python: .venv/build.stamp
 	$(BIN)/pip install --quiet --no-build-isolation --no-deps --editable . \
