@@ -35,7 +35,7 @@ void say_why(const Report& report) {
     const NodeReport node = report.node(at);
     for (const Ruling& ruling : node.objections) std::cout << "      " << node.node << ": " << ruling.message << '\n';
     for (const Ruling& ruling : node.devices)
-      std::cout << "      " << node.node << ", " << ruling.id << ": " << ruling.message << '\n';
+      std::cout << "      " << node.node << ", " << ruling.device << ": " << ruling.message << '\n';
   }
 }
 

@@ -8,5 +8,5 @@
 #include <gpualloc/placement/explanation.hpp>
 #include <gpualloc/placement/fgd.hpp>
 #include <gpualloc/placement/fleet.hpp>
-#include <gpualloc/placement/member.hpp>
+#include <gpualloc/placement/group_member.hpp>
 #include <gpualloc/placement/strategy.hpp>

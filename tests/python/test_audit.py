@@ -171,7 +171,8 @@ def test_pools_are_checked_here_and_in_other_clusters(tmp_path):
 
 def test_a_kind_that_is_not_listed_is_not_taken_to_be_gone():
     assert found([gpu_node(annotations={LOCK: f"{AT},ml,p"})]) == []
-    result = run("audit", stdin=json.dumps(running("G0,NVIDIA,1,0:;")))
+    result = run("audit", stdin=json.dumps([running("G0,NVIDIA,1,0:;"), gpu_node() | {"kind": "Machine"}]))
+    assert "Not read: Machine." in result.stdout
     assert (result.exit_code, "has no Node objects" in result.stdout) == (0, True)
 
 
@@ -179,6 +180,7 @@ def test_the_options_narrow_it_and_are_checked():
     dump = json.dumps([tf_pods.holding(name, 50) for name in "ab"])
     for arguments, codes in [
         ([], ["out-of-range"] * 2),
+        (["--domain", "example.com"], []),
         (["--cluster-range", "1-100"], ["duplicate"]),
         (["--cluster-range", "1-100", "-n", "other"], []),
     ]:

@@ -97,7 +97,7 @@ def test_it_names_what_runs_out_first(asking, more, count, limit, words):
     room = cluster_of(*nodes, node("bare", allocatable=host()), *more).capacity(
         asking, admit=True, scheduler_checks=True
     )
-    assert (room.count, room.limit, words in room.message) == (count, limit, True), room.message
+    assert (room.count, room.reason, words in room.message) == (count, limit, True), room.message
 
 
 def test_it_leaves_nodes_out_and_counts_more_like_a_running_pod():
@@ -110,7 +110,7 @@ def test_it_leaves_nodes_out_and_counts_more_like_a_running_pod():
 
 def test_a_device_with_endless_slots_is_counted_to_a_limit():
     room = cluster_of(gpu_node(card("G0", 2**31 - 1, count=2**31 - 1))).capacity(pod(gpu(1)))
-    assert (room.count, room.limit) == (1000, "NodeTooManyPods")
+    assert (room.count, room.reason) == (1000, "NodeTooManyPods")
 
 
 def stranded(*objects):

@@ -35,7 +35,7 @@ def captured(name):
 
 def nearest(cluster, one, **question):
     miss = cluster.explain(one, **question).nearest_miss
-    return miss["node"], [(each["id"], each["reason"], each["holders"]) for each in miss["obstacles"]]
+    return miss["node"], [(each["device"], each["reason"], each["holders"]) for each in miss["obstacles"]]
 
 
 def test_a_pending_pod_shows_the_schedulers_message_and_the_missed_webhook():
@@ -116,6 +116,12 @@ def test_a_pod_that_tensor_fusions_webhook_missed_is_told():
     for missed in (tf_pods.worker("w"), tf_pods.pod("p", labels={tf.KEYS.host_port: "auto"})):
         assert [note["code"] for note in tf.pod_state(missed, [])] == ["missed-webhook"]
     assert tf.pod_state(tf_pods.holding("p", 42000), []) == []
+
+
+def test_a_worker_without_gpus_is_told_that_those_are_not_judged():
+    waiting = tf_pods.changed(tf_pods.worker("w", claim=1), annotations={tf.KEYS.gpu_pool: "p"})
+    assert [note["code"] for note in tf.pod_state(waiting, [])] == ["awaits-gpus"]
+    assert tf.pod_state(tf_pods.changed(waiting, annotations={tf.KEYS.gpu_ids: "g0"}), []) == []
 
 
 def test_never_is_told_from_not_now():

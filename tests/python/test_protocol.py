@@ -119,6 +119,12 @@ def test_cambricons_lock_has_no_owner_and_lasts_two_minutes():
         mlu.lock(node(annotations={key: "soon"}), pod())
 
 
+def test_a_binding_is_conditional_on_a_version_of_any_form():
+    version = "9" * 30
+    binding = cluster_of(gpu_node()).bind(pod(gpu(1000), resourceVersion=version), "n1", now=NOW)
+    assert binding.bind["body"]["metadata"]["resourceVersion"] == version
+
+
 def test_a_binding_carries_the_record_and_is_conditional():
     cluster = cluster_of(gpu_node(card("G0"), card("G1")))
     asking = pod(gpu(1000), resourceVersion="41")

@@ -24,9 +24,9 @@ def affinity(*terms):
         ({"taints": [TAINT]}, {}, "excluded", "NodeTaintNotTolerated", "taint team=a:NoSchedule is not tolerated"),
         ({}, {"nodeSelector": {"zone": "b"}}, "excluded", "NodeNotSelected", 'wants zone=b; the node has "a"'),
         ({}, {"affinity": affinity({})}, "excluded", "NodeNotSelected", "required node affinity"),
-        ({}, {"overhead": {"cpu": "3"}}, "not-now", "NodeInsufficientCPU", "3000 wanted, 2000 free"),
-        ({}, {"overhead": {"cpu": "9"}}, "never-fits", "NodeInsufficientCPU", "9000 wanted, 2000 free"),
-        ({}, {"resources": {"limits": {"memory": "17Gi"}}}, "never-fits", "NodeInsufficientMemory", "17408 wanted"),
+        ({}, {"overhead": {"cpu": "3"}}, "not-now", "NodeInsufficientCPU", "3000m wanted, 2000m free"),
+        ({}, {"overhead": {"cpu": "9"}}, "never-fits", "NodeInsufficientCPU", "9000m wanted, 2000m free"),
+        ({}, {"resources": {"limits": {"memory": "17Gi"}}}, "never-fits", "NodeInsufficientMemory", "17408Mi wanted"),
         ({}, {"containers": [gpu(1), listening(80)]}, "not-now", "NodeHostPortInUse", "80/TCP is in use by pod ml/old"),
     ],
 )

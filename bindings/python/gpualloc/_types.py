@@ -72,7 +72,7 @@ class Grant(TypedDict):
 
 
 class Ruling(TypedDict):
-    id: str | None
+    device: str | None
     reason: str | None
     wanted: int
     free: int
@@ -116,7 +116,7 @@ class Amounts(TypedDict):
 class Holder(Amounts):
     namespace: str
     name: str
-    reserved: bool
+    stage: Stage
 
 
 class Stranded(TypedDict):

@@ -67,7 +67,7 @@ inline void bind_reports(py::module_& module) {
   py::class_<Capacity>(module, "Capacity", "How many more of a pod fit.")
       .def_readonly("count", &Capacity::count)
       .def_readonly("message", &Capacity::message)
-      .def_property_readonly("limit", [](const Capacity& self) { return name_of(self.limit); })
+      .def_property_readonly("reason", [](const Capacity& self) { return name_of(self.reason); })
       .def_property_readonly("nodes",
                              [](const Capacity& self) {
                                py::dict nodes;

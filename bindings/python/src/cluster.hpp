@@ -28,7 +28,7 @@ inline std::optional<std::string_view> name_of(std::optional<Misfit> reason) {
 }
 
 inline py::object to_python(const Ruling& ruling) {
-  return py::dict("id"_a = ruling.id.empty() ? py::object(py::none()) : to_str(ruling.id),
+  return py::dict("device"_a = ruling.device.empty() ? py::object(py::none()) : to_str(ruling.device),
                   "reason"_a = name_of(ruling.reason), "wanted"_a = ruling.wanted, "free"_a = ruling.free,
                   "message"_a = to_str(ruling.message));
 }

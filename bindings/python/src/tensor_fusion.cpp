@@ -118,7 +118,7 @@ void bind_host_ports(py::module_& module) {
           "release",
           [](Self& self, const kube::Pod& pod, std::optional<Integer> port, Level level) -> Result<bool> {
             if (port) return self->release(pod, to_port(*port), level);
-            if (level) throw Error({pod.label(), "port"}, "is missing, and a node is given");
+            if (level) throw Error({pod.title(), "port"}, "is missing, and a node is given");
             return self->release(pod);
           },
           "pod"_a, "port"_a = py::none(), node)

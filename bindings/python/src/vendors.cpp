@@ -28,7 +28,7 @@ py::list vendor_inventory(const Vendor& self, py::handle node) {
 
 py::object vendor_ask(const Vendor& self, const kube::Pod& pod, Integer container) {
   if (container < 0 || container >= std::ssize(pod.containers))
-    throw Error({pod.label(), "container"},
+    throw Error({pod.title(), "container"},
                 detail::concat(container.value, " is not one of its ", pod.containers.size()));
   const auto ask = self.ask(pod, static_cast<std::size_t>(container.value));
   if (!ask) return py::none();

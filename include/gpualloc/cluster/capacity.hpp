@@ -20,7 +20,7 @@ struct Capacity {
   std::int64_t count = 0;
   /// What runs out first: the quota, or else what stops the most of the nodes that could take the pod.
   /// Empty if there is no node, or admission denies the pod.
-  std::optional<Misfit> limit{};
+  std::optional<Misfit> reason{};
   std::string message{};  ///< `pod ml/web: 12 more fit, on 2 nodes; the first to run out is device memory`
   std::vector<NodeCapacity> nodes{};
 };

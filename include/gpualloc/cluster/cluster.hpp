@@ -91,7 +91,7 @@ class Cluster : public Follower {
 
   /// Places all the pods or none, and returns their placements in the order given.
   Result<std::vector<Placement>> place_group(std::span<const kube::Pod> pods, Time now, Candidates among = {}) {
-    std::vector<Member> members;
+    std::vector<GroupMember> members;
     members.reserve(pods.size());
     for (const kube::Pod& pod : pods) {
       members.push_back({pod.owner(), workload(pod)});
@@ -154,7 +154,7 @@ class Cluster : public Follower {
   }
 
   [[nodiscard]] std::optional<Refusal> objection(const kube::Pod& pod, const Workload& asked) const {
-    if (!ready()) return unready(pod.label());
+    if (!ready()) return unready(pod.title());
     if (!asked.asks().empty()) return std::nullopt;
     const std::vector<Finding> unread = detail::unread_requests(pod, asked, vendors());
     const Finding* first = detail::only_unread(asked, unread);

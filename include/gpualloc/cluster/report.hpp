@@ -59,7 +59,7 @@ class Report : public Explanation {
   }
 
   /// The answer in a sentence: `pod ml/train-0: does not fit now`.
-  [[nodiscard]] std::string message() const { return detail::concat(detail::printable(pod_.label()), ": ", answer()); }
+  [[nodiscard]] std::string message() const { return detail::concat(detail::printable(pod_.title()), ": ", answer()); }
 
   /// What a stored pod and its node show of how far it has got.
   [[nodiscard]] const std::vector<Note>& state() const noexcept { return state_; }

@@ -4,8 +4,6 @@
 
 namespace gpualloc::detail {
 
-constexpr Checked fail_if(bool failed, const Shortfall& why) noexcept { return failed ? Checked(why) : std::nullopt; }
-
 /// The cores that the policy takes a device to have.
 template <class Trial>
 constexpr std::int64_t cores_of(const Trial& trial) noexcept {
@@ -21,37 +19,37 @@ constexpr std::int64_t cores_of(const Trial& trial) noexcept {
 /// The checks that policies list. One of your own is a struct with the same static `test`, given a `Trial`.
 namespace gpualloc::check {
 
+constexpr Checked fail_if(bool failed, const Shortfall& why) noexcept { return failed ? Checked(why) : std::nullopt; }
+
 /// The device is healthy and not cordoned.
 struct Health {
   static constexpr Checked test(const auto& trial) noexcept {
     if (!trial.device.healthy) return Shortfall{Misfit::not_healthy};
-    return detail::fail_if(trial.device.cordoned, {Misfit::cordoned});
+    return fail_if(trial.device.cordoned, {Misfit::cordoned});
   }
 };
 
 struct Model {
-  static Checked test(const auto& trial) {
-    return detail::fail_if(!trial.search.admits_model(trial.device), {Misfit::model});
-  }
+  static Checked test(const auto& trial) { return fail_if(!trial.search.admits_model(trial.device), {Misfit::model}); }
 };
 
 struct Id {
   static Checked test(const auto& trial) {
     const Selector& ids = trial.search.request().ids;
-    return detail::fail_if(!ids.empty() && !ids.admits_id(trial.device.device->id), {Misfit::id});
+    return fail_if(!ids.empty() && !ids.admits_id(trial.device.device->id), {Misfit::id});
   }
 };
 
 struct Slots {
   static constexpr Checked test(const auto& trial) noexcept {
-    return detail::fail_if(trial.device.free().slots <= 0, {Misfit::slots, 1, trial.device.free().slots});
+    return fail_if(trial.device.free().slots <= 0, {Misfit::slots, 1, trial.device.free().slots});
   }
 };
 
 /// The device is not in use.
 struct Idle {
   static constexpr Checked test(const auto& trial) noexcept {
-    return detail::fail_if(!trial.device.idle(), {Misfit::exclusive});
+    return fail_if(!trial.device.idle(), {Misfit::exclusive});
   }
 };
 
@@ -69,14 +67,14 @@ struct WithinQuota {
 struct Memory {
   static constexpr Checked test(const auto& trial) noexcept {
     const std::int64_t free = trial.device.free().memory;
-    return detail::fail_if(free < trial.share.memory, {Misfit::memory, trial.share.memory, free});
+    return fail_if(free < trial.share.memory, {Misfit::memory, trial.share.memory, free});
   }
 };
 
 struct Cores {
   static constexpr Checked test(const auto& trial) noexcept {
     const std::int64_t free = detail::cores_of(trial) - trial.device.used.cores;
-    return detail::fail_if(free < trial.share.cores, {Misfit::cores, trial.share.cores, free});
+    return fail_if(free < trial.share.cores, {Misfit::cores, trial.share.cores, free});
   }
 };
 
@@ -91,8 +89,7 @@ struct Whole {
 struct Spent {
   static constexpr Checked test(const auto& trial) noexcept {
     const std::int64_t total = detail::cores_of(trial);
-    return detail::fail_if(trial.share.cores == 0 && total > 0 && trial.device.used.cores == total,
-                           {Misfit::cores_spent});
+    return fail_if(trial.share.cores == 0 && total > 0 && trial.device.used.cores == total, {Misfit::cores_spent});
   }
 };
 

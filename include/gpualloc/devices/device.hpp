@@ -63,6 +63,18 @@ struct Device {
   friend bool operator==(const Device&, const Device&) = default;
 };
 
+namespace detail {
+
+/// What a search would otherwise work out from a device's text.
+struct DeviceKeys {
+  std::uint32_t model_key = 0;  // Equal for equal vendors and models, throughout a fleet; 0 outside one.
+  std::uint16_t numa_rank = 0;  // The NUMA number and the index as ranks within the node.
+  std::uint16_t index_rank = 0;
+  bool model_is_word = false;
+};
+
+}  // namespace detail
+
 /// A device and what is in use on it: what a policy sees. Compact, since every search reads many.
 struct DeviceState {
   Amounts total{};
@@ -70,13 +82,10 @@ struct DeviceState {
   std::uint64_t parts = 0;  ///< The parts in use: MIG slices, Neuron cores.
   const Device* device = nullptr;
   std::array<std::uint16_t, 8> marks{};  ///< For each bit of `Share::marks`, how many holders set it.
-  std::uint32_t model_key = 0;           ///< Equal for equal vendors and models, throughout a fleet; 0 outside one.
-  std::uint16_t numa_rank = 0;           ///< The NUMA number and the index as ranks within the node.
-  std::uint16_t index_rank = 0;
+  detail::DeviceKeys keys{};
   bool healthy = true;  ///< Also false while a holder's record cannot be trusted.
   bool cordoned = false;
   bool partitioned = false;
-  bool model_is_word = false;
 
   [[nodiscard]] constexpr Amounts free() const noexcept { return total - used; }
   [[nodiscard]] constexpr bool idle() const noexcept { return used.slots == 0; }

@@ -105,12 +105,12 @@ class NodeState {
       const auto position = static_cast<std::uint16_t>(devices_.size());
       devices_.push_back({.total = {device.slots, device.memory, device.cores},
                           .device = &device,
-                          .numa_rank = rank(all, device, &Device::numa),
-                          .index_rank = rank(all, device, &Device::index),
+                          .keys = {.numa_rank = rank(all, device, &Device::numa),
+                                   .index_rank = rank(all, device, &Device::index),
+                                   .model_is_word = device.model == device.vendor},
                           .healthy = device.healthy,
                           .cordoned = device.cordoned,
-                          .partitioned = device.partitioned,
-                          .model_is_word = device.model == device.vendor});
+                          .partitioned = device.partitioned});
       if (device.withdrawn) continue;
       if (banks_.empty() || banks_.back().vendor != device.vendor) banks_.push_back({device.vendor, position});
       live_ = banks_.back().last = static_cast<std::uint16_t>(position + 1);

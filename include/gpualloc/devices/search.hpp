@@ -118,8 +118,8 @@ class SearchBase {
   [[nodiscard]] bool admits_model(const DeviceState& state) const {
     if (!selects_models_) return true;
     const detail::AskMemory& memory = scratch_->asks[job_.ask];
-    const bool known = state.model_key < 64 && ((memory.models_known >> state.model_key) & 1U) != 0;
-    return known ? ((memory.models_admitted >> state.model_key) & 1U) != 0 : match_model(state);
+    const bool known = state.keys.model_key < 64 && ((memory.models_known >> state.keys.model_key) & 1U) != 0;
+    return known ? ((memory.models_admitted >> state.keys.model_key) & 1U) != 0 : match_model(state);
   }
 
  protected:
@@ -141,7 +141,8 @@ class SearchBase {
 
   [[nodiscard, gnu::noinline]] bool match_model(const DeviceState& state) const {
     const bool admitted = request().models.admits_model(state.device->model);
-    const std::uint64_t bit = state.model_key == 0 || state.model_key >= 64 ? 0 : std::uint64_t{1} << state.model_key;
+    const std::uint64_t bit =
+        state.keys.model_key == 0 || state.keys.model_key >= 64 ? 0 : std::uint64_t{1} << state.keys.model_key;
     scratch_->asks[job_.ask].models_known |= bit;
     scratch_->asks[job_.ask].models_admitted |= admitted ? bit : 0;
     return admitted;
@@ -238,7 +239,7 @@ class Search : public SearchBase {
  private:
   /// HAMi adds the request to a device's score only if the device's model equals the word.
   [[nodiscard]] Amounts added(const DeviceState& state) const {
-    if (!state.model_is_word) return {};
+    if (!state.keys.model_is_word) return {};
     if constexpr (requires { requires Policy::scores_share; }) {
       const Share whole = policy_->share(request(), state);
       return {1, whole.memory, whole.cores};

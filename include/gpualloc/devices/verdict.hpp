@@ -14,7 +14,7 @@ namespace gpualloc {
 
 /// What was decided about one device, or held against the node as a whole.
 struct Ruling {
-  std::string id{};                ///< Of the device; empty for the node.
+  std::string device{};            ///< Its id; empty for the node.
   std::optional<Misfit> reason{};  ///< Empty for a device that was chosen.
   std::int64_t wanted = 0;         ///< The amounts behind the reason, where it has any.
   std::int64_t free = 0;
@@ -69,7 +69,7 @@ inline std::string describe(const Miss& miss, const Device* device) {
     case Misfit::too_few_devices:
       return concat(counted(miss.wanted, "distinct device"), " wanted, ", miss.free, " present");
     case Misfit::unregistered: return "no device is registered";
-    case Misfit::host_cpu: return amounts("CPU in thousandths");
+    case Misfit::host_cpu: return amounts("CPU");
     case Misfit::host_memory: return amounts("host memory");
     case Misfit::request_not_read: return "no enabled vendor reads the request";
     case Misfit::node_cordoned: return "the node is cordoned";
@@ -102,7 +102,8 @@ inline Verdict verdict_of(const NodeSpec& node, bool fits, double score, std::sp
   }
   for (const Grant& grant : verdict.grants) {
     verdict.devices.push_back(
-        {.id = grant.device, .message = concat("chosen: memory ", grant.share.memory, ", cores ", grant.share.cores)});
+        {.device = grant.device,
+         .message = concat("chosen: memory ", grant.share.memory, ", cores ", grant.share.cores)});
   }
   std::vector<std::string> parts;
   parts.reserve(verdict.reasons.size());

@@ -34,7 +34,7 @@ struct Node {
   }
 
   /// `node n1`
-  [[nodiscard]] std::string label() const { return detail::object_label("node", meta); }
+  [[nodiscard]] std::string title() const { return detail::object_label("node", meta); }
 };
 
 }  // namespace gpualloc::kube

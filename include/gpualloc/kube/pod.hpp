@@ -50,7 +50,7 @@ struct Pod {
   [[nodiscard]] Owner owner() const { return gpualloc::detail::owner_of("pod", meta); }
 
   /// `pod ml/train-0`
-  [[nodiscard]] std::string label() const { return gpualloc::detail::object_label("pod", meta); }
+  [[nodiscard]] std::string title() const { return gpualloc::detail::object_label("pod", meta); }
 };
 
 }  // namespace gpualloc::kube

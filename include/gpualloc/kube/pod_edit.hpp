@@ -15,7 +15,7 @@ namespace gpualloc::kube {
 class PodEdit {
  public:
   /// @throws Error if the pod is malformed.
-  explicit PodEdit(const Json& object) : pod_(Pod::read(object)), label_(pod_.label()), json_(object) {}
+  explicit PodEdit(const Json& object) : pod_(Pod::read(object)), label_(pod_.title()), json_(object) {}
 
   [[nodiscard]] const Pod& pod() const noexcept { return pod_; }
 

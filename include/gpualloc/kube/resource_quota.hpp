@@ -19,7 +19,7 @@ struct ResourceQuota {
   }
 
   /// `resourcequota ml/gpus`
-  [[nodiscard]] std::string label() const { return detail::object_label("resourcequota", meta); }
+  [[nodiscard]] std::string title() const { return detail::object_label("resourcequota", meta); }
 };
 
 }  // namespace gpualloc::kube

@@ -32,7 +32,7 @@ class Adaptive {
     const auto before = detail::Room::of(outlook, shares);
     detail::take_shares(shares, node, picks);
     const auto after = detail::Room::of(outlook, shares);
-    const std::uint32_t model = node.devices().front().model_key;
+    const std::uint32_t model = node.devices().front().keys.model_key;
     const double price = model < scarcity_.prices.size() ? scarcity_.prices[model] : 0;
     return waste(outlook, before, node.host_free()) - waste(outlook, after, host_after(node, workload)) -
            (price * (before.free - after.free));
@@ -145,8 +145,8 @@ class Adaptive {
       const detail::Outlook& outlook = outlook_of(*node);
       const auto room = detail::Room::of(outlook, detail::free_shares(*node));
       const DeviceState& like = node->devices().front();
-      if (like.model_key >= supplies.size()) supplies.resize(like.model_key + 1);
-      supplies[like.model_key] = {&like, supplies[like.model_key].usable + room.usable()};
+      if (like.keys.model_key >= supplies.size()) supplies.resize(like.keys.model_key + 1);
+      supplies[like.keys.model_key] = {&like, supplies[like.keys.model_key].usable + room.usable()};
       free += room.free;
       idle += static_cast<double>(room.idle * detail::whole_share);
       leftovers += outlook.wants_whole * (room.usable() - static_cast<double>(room.idle * detail::whole_share));

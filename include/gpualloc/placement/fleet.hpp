@@ -6,7 +6,7 @@
 #include <gpualloc/core/result.hpp>
 #include <gpualloc/placement/detail/selection.hpp>
 #include <gpualloc/placement/explanation.hpp>
-#include <gpualloc/placement/member.hpp>
+#include <gpualloc/placement/group_member.hpp>
 #include <memory>
 #include <optional>
 #include <span>
@@ -77,7 +77,7 @@ class Fleet {
 
   /// Places all the members or none, and returns their allocations in the order given. They are placed one by one,
   /// the largest first, with no backtracking. @throws Error if an owner is there twice.
-  Result<std::vector<Allocation>> place_group(std::span<const Member> members, Time deadline = never,
+  Result<std::vector<Allocation>> place_group(std::span<const GroupMember> members, Time deadline = never,
                                               Candidates among = {}) {
     Attempt attempt(*this);
     const std::vector<std::size_t> order = detail::largest_first(members);

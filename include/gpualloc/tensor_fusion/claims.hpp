@@ -44,7 +44,7 @@ inline std::optional<std::uint32_t> decode_claim(const kube::Pod& pod, const Key
   for (std::size_t at = 0; at < pod.containers.size(); ++at) {
     for (const auto& [resource, text] : pod.containers[at].limits) {
       if (!resource.starts_with(keys.index_resource)) continue;
-      const std::string label = pod.label();
+      const std::string label = pod.title();
       const std::string path = detail::concat(detail::container_path(pod, at), ".resources.limits.", resource);
       const std::size_t digit = detail::hex_digits.find(resource.back());
       if (resource.size() != keys.index_resource.size() + 1 || digit == std::string_view::npos) {
@@ -77,7 +77,7 @@ inline TextMap index_capacity(const Keys& keys = Keys()) {
 inline bool offers_indices(const kube::Node& node, const Keys& keys = Keys()) {
   const std::string resource = keys.index_resource + '0';
   const auto amount = detail::lookup(node.allocatable, resource);
-  return !amount || Quantity(*amount, {node.label(), resource}) > Quantity();
+  return !amount || Quantity(*amount, {node.title(), resource}) > Quantity();
 }
 
 }  // namespace gpualloc::tensor_fusion

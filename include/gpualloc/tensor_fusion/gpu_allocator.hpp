@@ -111,7 +111,7 @@ class GpuAllocator : private Follower {
   /// `out_of_range` (a `single` bound: final) or `exhausted` (a `total` one).
   /// @throws Error if the request is malformed, or its pool or that pool's template is missing.
   Result<GpuPlacement> place(const kube::Pod& pod, Time now, Candidates nodes = {}) {
-    if (auto refusal = not_serving(pod.label())) return *std::move(refusal);
+    if (auto refusal = not_serving(pod.title())) return *std::move(refusal);
     const Owner id = pod.owner();
     if (pod.stopped() || is_gone(id))
       return Refusal{Reason::not_held, detail::pod_label(id) + ": has stopped or is gone"};
@@ -125,7 +125,7 @@ class GpuAllocator : private Follower {
 
   /// How the worker would fare on each node, quota apart. It reserves nothing.
   Result<Explanation> explain(const kube::Pod& pod, Candidates nodes = {}) {
-    if (auto refusal = not_serving(pod.label())) return *std::move(refusal);
+    if (auto refusal = not_serving(pod.title())) return *std::move(refusal);
     return book_.explain(pod.owner(), pod.meta, inventory_, nodes);
   }
 

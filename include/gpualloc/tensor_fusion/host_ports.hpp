@@ -51,7 +51,7 @@ class HostPorts : public Follower {
   /// Reserves a port for the host to write to the pod's `port-number`. A pod with a name gets the same one again.
   /// Refused: `not_leader`, `not_ready`, `exhausted`.
   Result<Port> assign(const kube::Pod& pod, Time now, Node node = {}) {
-    if (auto refusal = unready(pod.label())) return *std::move(refusal);
+    if (auto refusal = unready(pod.title())) return *std::move(refusal);
     if (const auto held = pod.meta.uid.empty() ? earlier_try(pod, node) : by_token(pod, node)) {
       return ports_.take(held->owner, held->port, node, deadline(now));
     }
@@ -72,7 +72,7 @@ class HostPorts : public Follower {
     return detail::admit_with(pod, {}, [&](kube::PodEdit& edit) -> Result<> {
       if (!asks(edit.pod())) return {};
       if (!ports_.bitmap().range().contains(port)) {
-        throw Error({edit.pod().label(), "hostPort"},
+        throw Error({edit.pod().title(), "hostPort"},
                     detail::concat(port, " is outside the cluster range ", to_string(ports_.bitmap().range())));
       }
       write(edit, {edit.pod(), keys_}, port);
@@ -168,12 +168,12 @@ class HostPorts : public Follower {
     const kube::Pod& pod = edit.pod();
     if (!asks(pod)) return {};
     const detail::PortEntry entry(pod, keys_);
-    if (auto refusal = unready(pod.label())) return *std::move(refusal);
+    if (auto refusal = unready(pod.title())) return *std::move(refusal);
     const auto earlier = earlier_try(pod, {});
     const auto port = earlier ? earlier->port : lowest_free(pod, entry);
     if (!port) {
       return Refusal{Reason::exhausted,
-                     detail::concat(detail::printable(pod.label()), ": no available port on the cluster in ",
+                     detail::concat(detail::printable(pod.title()), ": no available port on the cluster in ",
                                     to_string(ports_.bitmap().range())),
                      1, 0};
     }

@@ -35,7 +35,7 @@ class Indices : public Follower {
   [[nodiscard]] Admission admit(const Json& pod, const AdmissionOptions& options = {}) {
     return detail::admit_with(pod, options, [&](kube::PodEdit& edit) {
       return claim(edit, [&]() -> Result<std::int64_t> {
-        if (auto refusal = unready(edit.pod().label())) return *std::move(refusal);
+        if (auto refusal = unready(edit.pod().title())) return *std::move(refusal);
         return options.dry_run ? 1 : ring_.next();
       });
     });
@@ -55,9 +55,9 @@ class Indices : public Follower {
     const std::string_view where = node.value_or(pod.node_name);
     const auto index = decode_claim(pod, keys_);
     if (!index)
-      throw Error({pod.label(), "resources.limits"}, detail::concat("has no ", keys_.index_resource, " claim"));
-    if (where.empty()) throw Error({pod.label(), "spec.nodeName"}, "is missing, and no node is given");
-    if (auto refusal = unready(pod.label())) return *std::move(refusal);
+      throw Error({pod.title(), "resources.limits"}, detail::concat("has no ", keys_.index_resource, " claim"));
+    if (where.empty()) throw Error({pod.title(), "spec.nodeName"}, "is missing, and no node is given");
+    if (auto refusal = unready(pod.title())) return *std::move(refusal);
     if (is_gone(id) || !is_starting(pod)) return false;
     if (const auto* seen = sighting(id); seen == nullptr || !seen->bound) {
       note_pod(id, now);
@@ -100,7 +100,7 @@ class Indices : public Follower {
 
   [[nodiscard]] std::vector<std::size_t> injected(const kube::Pod& pod) const {
     const std::size_t first = detail::init_count(pod);
-    if (first == pod.containers.size()) throw Error({pod.label(), "spec.containers"}, "is missing");
+    if (first == pod.containers.size()) throw Error({pod.title(), "spec.containers"}, "is missing");
     const auto position = [&](std::string_view name) {
       return static_cast<std::size_t>(std::ranges::find(pod.containers, name, &kube::Container::name) -
                                       pod.containers.begin());
@@ -110,7 +110,7 @@ class Indices : public Follower {
       if (detail::trim(name).empty()) continue;
       chosen.push_back(position(detail::trim(name)));
       if (chosen.back() == pod.containers.size()) {
-        throw Error({pod.label(), keys_.inject_container}, detail::quote(name) + " is not a container of the pod");
+        throw Error({pod.title(), keys_.inject_container}, detail::quote(name) + " is not a container of the pod");
       }
     }
     if (chosen.empty()) chosen.push_back(first);
@@ -170,7 +170,7 @@ class Indices : public Follower {
     const auto text = pod.meta.annotation(keys_.index);
     const std::uint32_t shown = detail::to_integer<std::uint32_t>(text.value_or("")).value_or(0);
     if (text && claimed != 0 && shown != claimed) {
-      findings.push_back(detail::finding("mismatch", {pod.label(), keys_.index},
+      findings.push_back(detail::finding("mismatch", {pod.title(), keys_.index},
                                          detail::concat(detail::quote(*text), " is not its claim, ", claimed)));
     }
     if (shown >= 1 && shown <= index_count) {  // The device plugin goes by the annotation, whatever the claim.

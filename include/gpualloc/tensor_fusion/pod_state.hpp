@@ -43,8 +43,8 @@ inline std::optional<Note> index_note(const kube::Pod& pod, std::uint32_t claime
 
 namespace tensor_fusion {
 
-/// TensorFusion's part of why a stored pod is not running: a `missed-webhook`, and who holds the `index` that it
-/// needs. `pods` is a listing with at least the workers that are starting on its node.
+/// TensorFusion's part of why a stored pod is not running: a `missed-webhook`, that it `awaits-gpus`, and who holds
+/// the `index` that it needs. `pods` is a listing with at least the workers that are starting on its node.
 /// @throws Error if the pod or its claim is malformed.
 inline std::vector<Note> pod_state(const kube::Pod& pod, const Json& pods, const Keys& keys = Keys()) {
   std::vector<Note> notes;
@@ -53,6 +53,8 @@ inline std::vector<Note> pod_state(const kube::Pod& pod, const Json& pods, const
     notes.push_back(
         {"missed-webhook", "it asks for a host port and was given none; check the webhook and create the pod again"});
   if (pod.phase == "Running" || !detail::is_tf_worker(pod.meta, keys)) return notes;
+  if (pod.meta.annotation(keys.gpu_pool) && !pod.meta.annotation(keys.gpu_ids))
+    notes.push_back({"awaits-gpus", "TensorFusion has given it no GPUs yet, and whether any fit is not judged here"});
   const auto claimed = decode_claim(pod, keys);
   if (!claimed)
     notes.push_back(

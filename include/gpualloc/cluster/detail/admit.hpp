@@ -27,7 +27,7 @@ inline void require_quota(const kube::Pod& pod, const VendorSet& vendors, const 
     if (wanted == Amounts{} || room.allows(wanted)) continue;
     const bool memory = wanted.memory > room.memory;
     const VendorDescription& own = vendor.description();
-    throw Error({pod.label(), memory ? own.memory_resource : own.cores_resource},
+    throw Error({pod.title(), memory ? own.memory_resource : own.cores_resource},
                 concat("exceeds the quota of namespace ", printable(pod.meta.ns), ": ",
                        memory ? wanted.memory : wanted.cores, memory ? " MiB" : " cores", " wanted, ",
                        std::max<std::int64_t>(memory ? room.memory : room.cores, 0), " free"));
@@ -46,7 +46,7 @@ inline bool admit_containers(kube::PodEdit& edit, const VendorSet& vendors) {
 inline void admit_pod(kube::PodEdit& edit, const VendorSet& vendors, const Fleet& fleet) {
   const kube::Pod& pod = edit.pod();
   const Config& config = vendors.config();
-  if (init_count(pod) == pod.containers.size()) throw Error({pod.label(), "spec.containers"}, "is empty");
+  if (init_count(pod) == pod.containers.size()) throw Error({pod.title(), "spec.containers"}, "is empty");
   const std::string scheduler = edit.spec("schedulerName");
   const bool ours = scheduler.empty() || scheduler == config.scheduler_name ||
                     (scheduler == "default-scheduler" && config.claim_default_scheduler);
@@ -54,11 +54,11 @@ inline void admit_pod(kube::PodEdit& edit, const VendorSet& vendors, const Fleet
   if (admit_containers(edit, vendors)) {
     for (std::size_t container = 0; container < pod.containers.size(); ++container) {
       if (!edit.is_privileged(container)) continue;
-      throw Error({pod.label(), container_path(pod, container) + ".securityContext.privileged"},
+      throw Error({pod.title(), container_path(pod, container) + ".securityContext.privileged"},
                   "true would show the container every device, in a pod that asks for a share");
     }
     if (!pod.node_name.empty()) {
-      throw Error({pod.label(), "spec.nodeName"},
+      throw Error({pod.title(), "spec.nodeName"},
                   quote(pod.node_name) + " would skip the scheduler, which grants the devices; use a node selector");
     }
     edit.set_spec("schedulerName", config.scheduler_name);

@@ -21,8 +21,11 @@ inline void fill_binding(Binding& writes, const kube::Pod& pod, std::uint64_t wa
 
   metadata["name"] = pod.meta.name;
   metadata["namespace"] = pod.meta.ns;
-  const auto version = std::max(watched_version, to_integer<std::uint64_t>(pod.meta.resource_version).value_or(0));
-  if (version != 0) metadata["resourceVersion"] = std::to_string(version);
+  const std::string& own = pod.meta.resource_version;
+  const bool watched_is_newer =
+      watched_version > (own.empty() ? 0 : to_integer<std::uint64_t>(own).value_or(UINT64_MAX));
+  if (watched_is_newer || !own.empty())
+    metadata["resourceVersion"] = watched_is_newer ? std::to_string(watched_version) : own;
   for (const std::string& key : placed.obsolete) metadata["annotations"][key] = "";  // A Binding cannot remove one.
   for (const auto& [key, value] : placed.annotations) metadata["annotations"][key] = value;
   if (!placed.grants.empty()) {

@@ -42,7 +42,7 @@ class Filling {
     const auto names = nodes_asked(question, fleet);
     if (subject_.denial) return {.message = *subject_.denial + "; admission would deny it"};
     if (const auto unread = unread_requests(subject_.pod, asked_, *state_->vendors); !unread.empty())
-      return {.limit = Misfit::request_not_read, .message = unread.front().message};
+      return {.reason = Misfit::request_not_read, .message = unread.front().message};
 
     Capacity total;
     std::map<std::pair<Prospect, Misfit>, std::int64_t> stopped;
@@ -56,7 +56,7 @@ class Filling {
     const auto first = std::ranges::min_element(stopped, {}, [](const auto& entry) {
       return std::tuple(entry.first.first, entry.first.second != Misfit::quota, -entry.second);
     });
-    if (first != stopped.end()) total.limit = first->first.second;
+    if (first != stopped.end()) total.reason = first->first.second;
     total.message = concat(printable(subject_.label), ": ",
                            first == stopped.end() ? "has no node to go to" : answer(total, first->first.first));
     return total;
@@ -127,9 +127,9 @@ class Filling {
   static std::string answer(const Capacity& total, Prospect prospect) {
     if (prospect != Prospect::not_now) return std::string(in_words(prospect));
     const auto used = std::ranges::count_if(total.nodes, [](const NodeCapacity& node) { return node.count > 0; });
-    if (used == 0) return concat("no more fit now, for lack of ", resource(*total.limit));
+    if (used == 0) return concat("no more fit now, for lack of ", resource(*total.reason));
     return concat(total.count, total.count == 1 ? " more fits, on " : " more fit, on ", counted(used, "node"),
-                  "; the first to run out is ", resource(*total.limit));
+                  "; the first to run out is ", resource(*total.reason));
   }
 
   const ClusterState* state_;

@@ -52,7 +52,7 @@ class Inquiry {
   [[nodiscard]] const Workload& asked() const noexcept { return report_.workload_; }
 
   static std::string without_label(const std::string& message, const kube::Pod& pod) {
-    const std::string label = printable(pod.label()) + ": ";
+    const std::string label = printable(pod.title()) + ": ";
     return message.starts_with(label) ? message.substr(label.size()) : message;
   }
 

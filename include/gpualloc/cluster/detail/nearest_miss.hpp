@@ -120,8 +120,8 @@ class NearestMissSearch {
     std::optional<std::int64_t> sum;
     if (std::ranges::count(held.unreadable, vendor) > 0) sum = 0;
     for (const Grant& grant : held.grants) {
-      const bool whole = ruling.id.empty() || ruling.reason == Misfit::quota;
-      if ((!vendor.empty() && grant.vendor != vendor) || (!whole && grant.device != ruling.id)) continue;
+      const bool whole = ruling.device.empty() || ruling.reason == Misfit::quota;
+      if ((!vendor.empty() && grant.vendor != vendor) || (!whole && grant.device != ruling.device)) continue;
       sum = sum.value_or(0) + (ruling.reason == Misfit::cores ? grant.share.cores : grant.share.memory);
     }
     return sum;

@@ -32,7 +32,7 @@ class NodeTable {
         .unschedulable = node.unschedulable};
     if (const auto pods = lookup(node.allocatable, "pods")) {
       try {
-        kept.most_pods = Quantity(*pods, {node.label(), "status.allocatable.pods"}).value();
+        kept.most_pods = Quantity(*pods, {node.title(), "status.allocatable.pods"}).value();
       } catch (const Error& error) {
         findings.push_back(finding("unreadable", error));
       }
@@ -45,7 +45,7 @@ class NodeTable {
       try {
         std::vector<Device> devices = vendor.inventory(node);
         if (devices.empty()) continue;
-        require_few_devices(spec.devices.size() + devices.size(), {node.label(), vendor.word()});
+        require_few_devices(spec.devices.size() + devices.size(), {node.title(), vendor.word()});
         const Handshake handshake = vendor.handshake(node);
         if (handshake.request_due) handshakes_[name].push_back(own.handshake_key);
         if (handshake.withdrawn_from != never && handshake.withdrawn_from > now)
@@ -119,7 +119,7 @@ class NodeTable {
       return host_amount(allocatable.value_or(lookup(node.capacity, resource).value_or("0")), resource == "cpu");
     } catch (const Error& error) {
       findings.push_back(finding(
-          "unreadable", {node.label(), concat(allocatable ? "status.allocatable." : "status.capacity.", resource)},
+          "unreadable", {node.title(), concat(allocatable ? "status.allocatable." : "status.capacity.", resource)},
           error.problem()));
       return 0;
     }

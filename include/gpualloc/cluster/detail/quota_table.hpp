@@ -23,7 +23,7 @@ class QuotaTable {
         if (amount < Quantity() || !amount.is_whole()) throw Error({}, quote(*text) + " is not a whole number from 0");
         return static_cast<std::int64_t>(std::min<Int128>(Int128{amount.value()} * unit, INT64_MAX - 1));
       } catch (const Error& error) {
-        findings.push_back(finding("unreadable", {quota.label(), "spec.hard.limits." + resource}, error.problem()));
+        findings.push_back(finding("unreadable", {quota.title(), "spec.hard.limits." + resource}, error.problem()));
         return std::nullopt;
       }
     };

@@ -73,12 +73,15 @@ class SchedulerChecks {
   /// The objections that other pods raise. A node that lists no CPU or no memory is not checked for it.
   [[nodiscard]] std::vector<Ruling> shortages(const NodeState& node, const Room& left) const {
     std::vector<Ruling> found;
-    const auto test = [&](Misfit reason, std::int64_t wanted, std::int64_t free) {
-      if (wanted > 0 && wanted > free) found.push_back(ruling_of({.wanted = wanted, .free = free, .misfit = reason}));
+    const auto test = [&](Misfit reason, std::string_view what, std::int64_t wanted, std::int64_t free,
+                          std::string_view unit) {
+      if (wanted <= 0 || wanted <= free) return;
+      found.push_back({"", reason, wanted, free,
+                       concat(what, ": ", wanted, unit, " wanted, ", std::max<std::int64_t>(free, 0), unit, " free")});
     };
-    if (node.host().cpu > 0) test(Misfit::host_cpu, host_.cpu, left.host.cpu);
-    if (node.host().memory > 0) test(Misfit::host_memory, host_.memory, left.host.memory);
-    test(Misfit::pod_count, 1, left.pods);
+    if (node.host().cpu > 0) test(Misfit::host_cpu, "CPU", host_.cpu, left.host.cpu, "m");
+    if (node.host().memory > 0) test(Misfit::host_memory, "host memory", host_.memory, left.host.memory, "Mi");
+    test(Misfit::pod_count, "pods", 1, left.pods, "");
     for (const HostPort& port : ports_) {
       const std::vector<Owner> others = holders(node, port);
       if (others.empty() && left.copies == 0) continue;

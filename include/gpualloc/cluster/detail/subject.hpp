@@ -16,7 +16,7 @@ namespace gpualloc::detail {
 struct Subject {
   Json object;  // After admission, if it went through that.
   kube::Pod pod;
-  std::string label = pod.label();
+  std::string label = pod.title();
   bool stored = false;
   std::optional<std::string> denial{};
 

@@ -54,7 +54,7 @@ inline Json device_usage(const DeviceState& state, const std::vector<DeviceHolde
     Json one = amounts_json(charge.amounts);
     one["namespace"] = holding->owner.ns();
     one["name"] = holding->owner.name();
-    one["reserved"] = holding->stage == Stage::reserved;
+    one["stage"] = holding->stage == Stage::reserved ? "reserved" : "confirmed";
     held.push_back(std::move(one));
   }
   const Device& device = *state.device;

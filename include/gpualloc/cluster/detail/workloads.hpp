@@ -42,7 +42,7 @@ inline HostAmounts host_use(const kube::Pod& pod) {
         peak = std::max(peak, running + amount);
         if (container.role != Role::init) running += amount;
       } catch (const Error& error) {
-        throw Error({pod.label(), concat(container_path(pod, at),
+        throw Error({pod.title(), concat(container_path(pod, at),
                                          requested ? ".resources.requests." : ".resources.limits.", resource)},
                     error.problem());
       }
@@ -52,7 +52,7 @@ inline HostAmounts host_use(const kube::Pod& pod) {
       try {
         return text ? std::optional(host_amount(*text, resource == "cpu")) : std::nullopt;
       } catch (const Error& error) {
-        throw Error({pod.label(), concat(path, resource)}, error.problem());
+        throw Error({pod.title(), concat(path, resource)}, error.problem());
       }
     };
     if (peak == 0) peak = own(pod.limits, "spec.resources.limits.").value_or(0);
@@ -71,7 +71,7 @@ inline Preferences preferences_of(const kube::Pod& pod, const VendorSet& vendors
     wishes.devices = DevicePolicy::parse(named.value_or(vendors.config().device_policy), bind);
   }
   if (const auto named = pod.meta.annotation(hami::weights_key))
-    wishes.weights = Weights::parse(*named, {pod.label(), hami::weights_key});
+    wishes.weights = Weights::parse(*named, {pod.title(), hami::weights_key});
   return wishes;
 }
 
@@ -99,7 +99,7 @@ inline std::optional<Allocation> allocation_of(const kube::Pod& pod, const Vendo
     try {
       std::vector<Grant> grants = vendor->grants(pod);
       if (held.grants.size() + grants.size() > most_grants) {
-        throw Error({pod.label(), vendor->description().allocated_key},
+        throw Error({pod.title(), vendor->description().allocated_key},
                     concat("has more than ", most_grants, " grants"));
       }
       if (held.grants.empty()) {
@@ -118,7 +118,7 @@ inline std::optional<Allocation> allocation_of(const kube::Pod& pod, const Vendo
   }
   if (pod.node_name.empty() && held.grants.empty() && held.unreadable.empty()) return std::nullopt;
   if (!pod.node_name.empty() && pod.node_name != held.node) {
-    findings.push_back(finding("misplaced", {pod.label(), hami::node_key},
+    findings.push_back(finding("misplaced", {pod.title(), hami::node_key},
                                concat(quote(named), " is not its node, ", quote(pod.node_name))));
   }
   try {

@@ -34,9 +34,9 @@ class PreferenceKey {
       load = policy.load == Load::high_score ? ~bits : bits;
     }
     const std::uint64_t numa =
-        policy.numa == Numa::ignored ? 0 : device.numa_rank ^ (policy.numa == Numa::low_first ? 0 : place_mask);
+        policy.numa == Numa::ignored ? 0 : device.keys.numa_rank ^ (policy.numa == Numa::low_first ? 0 : place_mask);
     const std::uint64_t head = policy.numa == Numa::high_on_ties ? (load << 10U) | numa : (numa << 32U) | load;
-    const std::uint64_t index = policy.high_index ? device.index_rank ^ place_mask : 0;
+    const std::uint64_t index = policy.high_index ? device.keys.index_rank ^ place_mask : 0;
     return (head << 20U) | (index << 10U) | place;
   }
 

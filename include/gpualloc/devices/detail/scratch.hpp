@@ -26,7 +26,7 @@ struct Miss {
 /// What a search remembers of one request from node to node.
 struct AskMemory {
   Headroom headroom{};
-  std::uint64_t models_known = 0;  // By DeviceState::model_key.
+  std::uint64_t models_known = 0;  // By DeviceKeys::model_key.
   std::uint64_t models_admitted = 0;
 };
 

@@ -72,7 +72,7 @@ inline std::optional<Observed> observe(const Json& object, std::string_view kind
     seen.version = to_integer<std::uint64_t>(typed.meta.resource_version).value_or(0);
     if (const Cursor created = Cursor(object, {})["metadata"]["creationTimestamp"]; created && !typed.meta.created) {
       const Error cause = created.expected("an RFC 3339 time");
-      seen.flaws.push_back(finding("unreadable", {typed.label(), cause.field()}, cause.problem()));
+      seen.flaws.push_back(finding("unreadable", {typed.title(), cause.field()}, cause.problem()));
     }
     seen.content = std::move(typed);
   };

@@ -72,10 +72,10 @@ class Books {
     FleetNode& node = open(fresh.name());
     if (node.listed && *NodeAccess::spec(node) == *NodeAccess::spec(fresh)) return;
     for (DeviceState& state : NodeAccess::states(fresh)) {
-      state.model_key = models_
-                            .try_emplace(concat(state.device->vendor, '\0', state.device->model),
-                                         static_cast<std::uint32_t>(models_.size() + 1))
-                            .first->second;
+      state.keys.model_key = models_
+                                 .try_emplace(concat(state.device->vendor, '\0', state.device->model),
+                                              static_cast<std::uint32_t>(models_.size() + 1))
+                                 .first->second;
     }
     if (!node.listed) {
       forget_ranks();
@@ -205,7 +205,7 @@ class Books {
 
   static bool alike(const NodeState& a, const NodeState& b) {
     const auto same = [](const DeviceState& x, const DeviceState& y) {
-      if (x.model_key != y.model_key || x.total != y.total) return false;
+      if (x.keys.model_key != y.keys.model_key || x.total != y.total) return false;
       Device renamed = *x.device;
       renamed.id = y.device->id;
       return renamed == *y.device;

@@ -111,18 +111,18 @@ class NodeIndex {
       std::vector<DeviceState> kinds;
       for (const DeviceState& state : devices_of(node, bank)) {
         const auto alike = [&](const DeviceState& kind) {
-          return kind.model_key == state.model_key && kind.total == state.total &&
+          return kind.keys.model_key == state.keys.model_key && kind.total == state.total &&
                  kind.partitioned == state.partitioned && kind.device->mode == state.device->mode;
         };
         if (std::any_of(kinds.begin(), kinds.end(), alike)) continue;
         kinds.push_back({.total = state.total,
                          .device = state.device,
-                         .model_key = state.model_key,
+                         .keys = {.model_key = state.keys.model_key},
                          .partitioned = state.partitioned});
       }
       std::string signature = concat(bank.vendor.size(), ':', bank.vendor);
       for (const DeviceState& kind : kinds) {
-        signature += concat(kind.model_key, ',', kind.total.slots, ',', kind.total.memory, ',', kind.total.cores,
+        signature += concat(kind.keys.model_key, ',', kind.total.slots, ',', kind.total.memory, ',', kind.total.cores,
                             kind.partitioned ? 'p' : 'w', kind.device->mode.size(), ':', kind.device->mode);
       }
       NodeClass*& own = by_signature_[signature];

@@ -76,8 +76,9 @@ class ByKind {
   /// Valid until the next call.
   template <class Make>
   const Table& get(const DeviceState& like, Make make) {
-    if (like.model_key != 0 && like.model_key < by_model_.size()) {  // Outside a fleet, nothing tells models apart.
-      for (const auto& [total, table] : by_model_[like.model_key]) {
+    if (like.keys.model_key != 0 &&
+        like.keys.model_key < by_model_.size()) {  // Outside a fleet, nothing tells models apart.
+      for (const auto& [total, table] : by_model_[like.keys.model_key]) {
         if (total == like.total) return table;
       }
     }
@@ -87,9 +88,9 @@ class ByKind {
  private:
   template <class Make>
   [[gnu::noinline]] const Table& add(const DeviceState& like, Make make) {
-    if (like.model_key >= by_model_.size()) by_model_.resize(like.model_key + 1);
-    if (like.model_key == 0) by_model_[0].clear();
-    return by_model_[like.model_key].emplace_back(like.total, make(like)).second;
+    if (like.keys.model_key >= by_model_.size()) by_model_.resize(like.keys.model_key + 1);
+    if (like.keys.model_key == 0) by_model_[0].clear();
+    return by_model_[like.keys.model_key].emplace_back(like.total, make(like)).second;
   }
 
   std::vector<std::vector<std::pair<Amounts, Table>>> by_model_;

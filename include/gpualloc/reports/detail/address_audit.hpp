@@ -18,7 +18,7 @@ class AddressAudit {
   /// A pod that is being deleted may already have given its address back. @throws Error if the field is malformed.
   void add_pod(const kube::Pod& pod, const Json& object) {
     if (pod.phase != "Running" || pod.host_network || pod.meta.deleting) return;
-    const std::string label = pod.label();
+    const std::string label = pod.title();
     const std::string address = Cursor(object, {label})["status"]["podIP"].text();
     if (!address.empty()) pods_[address].insert(pod.owner());
   }

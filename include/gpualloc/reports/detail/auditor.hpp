@@ -101,7 +101,7 @@ class Auditor {
     const VendorSet& vendors = *state().vendors;
     if (pod->stopped() || !vendors.recorded_on(*pod).empty()) return;
     for (const std::string_view word : unrecorded_vendors(*pod, workload_of(*pod, vendors), vendors))
-      unrecorded_.push_back({pod->label(), pod->node_name, word});
+      unrecorded_.push_back({pod->title(), pod->node_name, word});
   }
 
   /// On a node that lists no such device, the pod has it from a plugin that shares nothing.

@@ -90,7 +90,8 @@ struct TfPolicy {
   struct Index {
     static Checked test(const Trial<TfPolicy>& trial) {
       const auto& indices = trial.policy.wanted.indices;
-      return fail_if(!indices.empty() && std::ranges::count(indices, trial.device.device->index) == 0, {Misfit::id});
+      return check::fail_if(!indices.empty() && std::ranges::count(indices, trial.device.device->index) == 0,
+                            {Misfit::id});
     }
   };
   struct Isolation {
@@ -98,23 +99,23 @@ struct TfPolicy {
       if (!trial.policy.isolates(trial.device)) return Shortfall{Misfit::mode};
       constexpr auto shared = static_cast<std::size_t>(std::countr_zero(static_cast<unsigned>(TfIsolation::shared)));
       const bool whole = trial.policy.wanted.isolation == TfIsolation::shared || trial.device.marks[shared] > 0;
-      return fail_if(whole && !trial.device.idle(), {Misfit::exclusive});
+      return check::fail_if(whole && !trial.device.idle(), {Misfit::exclusive});
     }
   };
   struct Product {
     static Checked test(const Trial<TfPolicy>& trial) {
       const TfRequest& asked = trial.policy.wanted;
       const Device& gpu = *trial.device.device;
-      return fail_if((!asked.model.empty() && asked.model != gpu.model) ||
-                         (!asked.vendor.empty() && lookup(gpu.labels, "vendor") != asked.vendor),
-                     {Misfit::model});
+      return check::fail_if((!asked.model.empty() && asked.model != gpu.model) ||
+                                (!asked.vendor.empty() && lookup(gpu.labels, "vendor") != asked.vendor),
+                            {Misfit::model});
     }
   };
   struct WorkerCap {
     static Checked test(const Trial<TfPolicy>& trial) {
       const std::set<std::string>* full = trial.policy.full_nodes;
-      return fail_if(full != nullptr && !full->empty() && full->contains(trial.device.device->labels.at("node")),
-                     {Misfit::slots, 1, 0});
+      return check::fail_if(full != nullptr && !full->empty() && full->contains(trial.device.device->labels.at("node")),
+                            {Misfit::slots, 1, 0});
     }
   };
   using Checks =

@@ -15,7 +15,7 @@ struct PortEntry {
 
   /// @throws Error unless exactly one entry has the name that the pod's label gives, and can take any host port.
   PortEntry(const kube::Pod& pod, const tensor_fusion::Keys& keys) {
-    const std::string label = pod.label();
+    const std::string label = pod.title();
     const std::string_view name = pod.meta.label(keys.port_name).value_or("");
     if (name.empty()) throw Error({label, keys.port_name}, "is missing: this label names the port to expose");
     if (pod.host_network) throw Error({label, "spec.hostNetwork"}, "true leaves no choice of host port");

@@ -50,7 +50,7 @@ struct ShownPorts {
     if (!number || !expected || (!worker && !(asked && cluster_range))) return;
 
     const auto report = [&](std::string_view code, const std::string& what) {
-      problem = finding(code, {pod.label(), keys.port_number}, concat(quote(*number), ' ', what));
+      problem = finding(code, {pod.title(), keys.port_number}, concat(quote(*number), ' ', what));
     };
     const Port port = to_integer<Port>(*number).value_or(0);
     const bool cluster_level = asked && has(cluster_range, port);

@@ -7,11 +7,12 @@ from typing import Any
 
 import click
 
-from ... import reports
+from ... import reports, tensor_fusion
 from ..._types import Audit, Problem
 from .. import dpu_clusters, options
 from ..clusters import RESOURCES, checked_config
 from ..dump import read_objects, sources
+from ..grouping import some
 from ..output import print_json, say
 from ..streaming import stream
 
@@ -28,6 +29,7 @@ _UNCHECKED = {"Node": "devices and node locks were", "Pod": "what pods hold was"
 @dpu_clusters.inside
 @click.option("--node-range", default="40000-42000", show_default=True, help="TensorFusion's ports on each node.")
 @click.option("--cluster-range", default="42000-62000", show_default=True, help="Its ports across the cluster.")
+@click.option("--domain", default=tensor_fusion.KEYS.domain, show_default=True, help="The domain of its keys.")
 @options.at
 def audit(
     files: Sequence[str],
@@ -37,6 +39,7 @@ def audit(
     inside: Sequence[str],
     node_range: str,
     cluster_range: str,
+    domain: str,
     at: datetime | None,
 ) -> None:
     """Find what is held twice, over-committed, leaked or unreadable.
@@ -51,20 +54,25 @@ def audit(
     }
 
     def run(objects: Any) -> Audit:
-        return reports.audit(objects, config, node_range=node_range, cluster_range=cluster_range, pools=pools, now=at)
+        return reports.audit(
+            objects, config, node_range=node_range, cluster_range=cluster_range, domain=domain, pools=pools, now=at
+        )
 
     run([])  # A bad option is not the file's fault.
     names = sources(files, RESOURCES)
     found = stream(names, RESOURCES, run, lambda done: done["kinds"]) or run(read_objects(names, RESOURCES))
     problems = [one for one in found["problems"] if not namespace or _involves(one, namespace)]
+    missing = [kind for kind in _UNCHECKED if kind not in found["kinds"]]
     if output == "json":
-        print_json({**found, "problems": problems})
+        print_json({**found, "problems": problems, "missing_kinds": missing})
     else:
         _print_problems(problems)
         read = ", ".join(f"{found['kinds'][kind]} {kind}" for kind in _READ if kind in found["kinds"])
         count = f"{len(problems) or 'No'} problem{'s' * (len(problems) != 1)}"
         say(f"{count} in {read or 'no'} objects.")
-        for kind in (kind for kind in _UNCHECKED if kind not in found["kinds"]):
+        if skipped := [kind for kind in found["kinds"] if kind and kind not in _READ]:
+            say(f"Not read: {', '.join(some(skipped))}.")
+        for kind in missing:
             say(f"The input has no {kind} objects, so {_UNCHECKED[kind]} not checked.")
     click.get_current_context().exit(1 if problems else 0)
 

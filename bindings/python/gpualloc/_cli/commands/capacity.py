@@ -48,7 +48,7 @@ def capacity(
     )
     nodes, findings = room.nodes, loaded.cluster.findings
     if output == "json":
-        answer = {"count": room.count, "limit": room.limit, "message": room.message, "nodes": nodes}
+        answer = {"count": room.count, "reason": room.reason, "message": room.message, "nodes": nodes}
         print_json({**answer, "missing_kinds": loaded.missing, "findings": findings})
     else:
         say(room.message, "bold")

@@ -148,5 +148,7 @@ def _print_nodes(report: Report) -> None:
 
 def _print_nearest_miss(nearest: NearestMiss) -> None:
     say(f"The nearest miss is {nearest['node']}:")
-    rows = [[one["id"] or "(any)", one["message"], some(one["holders"])] for one in nearest["obstacles"][:MOST_ROWS]]
+    rows = [
+        [one["device"] or "(any)", one["message"], some(one["holders"])] for one in nearest["obstacles"][:MOST_ROWS]
+    ]
     print_table(["DEVICE", "LACKS", "HELD BY"], rows)
