@@ -121,7 +121,7 @@ def test_the_schedulers_checks_are_made_unless_turned_off(tmp_path):
     for command in ("explain", "capacity"):
         on, off = (run(command, "pod/new", "-n", "ml", "-f", dump, *flag) for flag in ([], ["--no-scheduler-checks"]))
         assert (on.exit_code, "the node is cordoned" in on.stdout, off.exit_code) == (1, True, 0)
-        assert "Not checked: anything but devices and quota" in off.stdout
+        assert "Checked: devices, quota.\nNot checked: cordon, taints" in off.stdout
 
 
 def test_explain_says_how_many_replicas_have_room(tmp_path):

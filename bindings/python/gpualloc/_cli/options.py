@@ -21,14 +21,6 @@ output = click.option(
 config = click.option(
     "--config", "config_file", metavar="FILE", help="HAMi's device configuration: the YAML file or its ConfigMap."
 )
-without = click.option(
-    "--without", multiple=True, metavar="NODE", help="Leave this node out; repeatable. Its pods are not moved."
-)
-scheduler_checks = click.option(
-    "--scheduler-checks/--no-scheduler-checks",
-    default=True,
-    help="Also check cordons, taints, node selectors and affinity, CPU, memory and host ports. Default: yes.",
-)
 
 
 def _time(_context: click.Context, _option: click.Parameter, text: str | None) -> datetime | None:

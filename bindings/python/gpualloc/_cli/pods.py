@@ -1,7 +1,6 @@
 """The POD argument: a manifest, or the name of a pod in the input."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,31 +12,22 @@ from .dump import objects_in
 
 _KINDS = ("Pod", "Deployment", "StatefulSet", "ReplicaSet", "DaemonSet", "Job", "CronJob")
 
-CHECKS_MADE = "devices, quota, cordon, taints, node selector and affinity, CPU, memory, pod count, host ports"
-CHECKS_NOT_MADE = "pod affinity, topology spread, volumes, resource claims, other resources, preemption"
 
-
-@dataclass(frozen=True)
-class Subject:
-    """A cluster, and the pod or workload that a question is about."""
-
-    loaded: Loaded
-    pod: dict[str, Any]
-    is_manifest: bool
-
-
-def load_subject(argument: str, files: Sequence[str], config_file: str | None, namespace: str | None) -> Subject:
+def load_pod(
+    argument: str, files: Sequence[str], config_file: str | None, namespace: str | None
+) -> tuple[Loaded, dict[str, Any], bool]:
+    """The cluster, the pod or workload, and whether that came from a manifest."""
     if argument == "-" and (not files or "-" in files):
         raise Error("the pod and the cluster cannot both come from standard input")
     if _is_manifest(argument):
         manifest = _read_manifest(argument, namespace)
         exported = identity(manifest) if field(manifest, "metadata", "uid") else None
-        return Subject(load_cluster(files, config_file, exported), manifest, is_manifest=True)
+        return load_cluster(files, config_file, exported), manifest, True
     name = _pod_name(argument, namespace)
     loaded = load_cluster(files, config_file, name)
     for pod in loaded.pods:
         if identity(pod) == name:
-            return Subject(loaded, pod, is_manifest=False)
+            return loaded, pod, False
     where = "; it has no Pod objects at all" if "Pod" in loaded.missing else ""
     raise Error(f"there is no file {argument!r}, and no pod {'/'.join(name)} in the input{where}")
 

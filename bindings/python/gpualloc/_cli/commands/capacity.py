@@ -2,65 +2,34 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import Any
-
-import click
 
 from ... import tensor_fusion
 from ..._types import NodeCapacity
-from .. import options
 from ..dpu_clusters import field
 from ..grouping import MOST_ROWS, alike
-from ..output import print_findings, print_json, print_table, say
-from ..pods import CHECKS_NOT_MADE, load_subject
+from ..output import print_table, say
+from ..question import Question, command
 
 
-@click.command()
-@click.argument("pod")
-@options.files
-@options.config
-@options.namespace
-@options.output
-@options.without
-@options.scheduler_checks
-def capacity(
-    pod: str,
-    files: Sequence[str],
-    config_file: str | None,
-    namespace: str | None,
-    output: str,
-    without: Sequence[str],
-    scheduler_checks: bool,
-) -> None:
+@command
+def capacity(question: Question) -> bool:
     """Say how many more of POD fit, and what runs out first.
 
     POD is namespace/name of a pod in the input, or the manifest of a Pod, Deployment, StatefulSet or Job. The answer
     is "no" if none fits.
     """
-    subject = load_subject(pod, files, config_file, namespace)
-    loaded = subject.loaded
-    room = loaded.cluster.capacity(
-        _without_assigned_port(subject.pod),
-        without=without,
-        admit=subject.is_manifest,
-        scheduler_checks=scheduler_checks,
-    )
-    nodes, findings = room.nodes, loaded.cluster.findings
-    if output == "json":
-        answer = {"count": room.count, "reason": room.reason, "message": room.message, "nodes": nodes}
-        print_json({**answer, "missing_kinds": loaded.missing, "findings": findings})
+    room = question.loaded.cluster.capacity(_without_assigned_port(question.pod), **question.keywords)
+    nodes = room.nodes
+    if question.as_json:
+        question.print_json({"count": room.count, "reason": room.reason, "message": room.message, "nodes": nodes})
     else:
         say(room.message, "bold")
         if nodes:
             say()
             _print_nodes(nodes)
-            say()
-            say(f"Not checked: {CHECKS_NOT_MADE if scheduler_checks else 'anything but devices and quota'}.")
-        for line in loaded.notes():
-            say(line)
-        print_findings(findings)
-    click.get_current_context().exit(0 if room.count else 1)
+        question.print_caveats(judged=bool(nodes))
+    return room.count > 0
 
 
 def _without_assigned_port(pod: dict[str, Any]) -> dict[str, Any]:

@@ -1,68 +1,44 @@
 """`gpualloc explain`"""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from typing import Any
-
-import click
 
 from ... import NodeReport, Report, tensor_fusion
 from ..._types import NearestMiss, Note
-from .. import options
 from ..dpu_clusters import field
 from ..grouping import MOST_ROWS, alike, some
-from ..output import print_findings, print_json, print_table, say
-from ..pods import CHECKS_MADE, CHECKS_NOT_MADE, Subject, load_subject
+from ..output import print_table, say
+from ..question import Question, command
 
 _VERDICTS = {"fits": "yes", "not-now": "not now", "excluded": "kept off", "never-fits": "never"}
 
 
-@click.command()
-@click.argument("pod")
-@options.files
-@options.config
-@options.namespace
-@options.output
-@options.without
-@options.scheduler_checks
-def explain(
-    pod: str,
-    files: Sequence[str],
-    config_file: str | None,
-    namespace: str | None,
-    output: str,
-    without: Sequence[str],
-    scheduler_checks: bool,
-) -> None:
+@command
+def explain(question: Question) -> bool:
     """Say where POD would go, or why nowhere.
 
     POD is namespace/name of a pod in the input, or the manifest of a Pod, Deployment, StatefulSet or Job.
     """
-    subject = load_subject(pod, files, config_file, namespace)
-    cluster = subject.loaded.cluster
-    question: dict[str, Any] = {"without": without, "admit": subject.is_manifest, "scheduler_checks": scheduler_checks}
-    report = cluster.explain(subject.pod, **question)
-    state = [*report.state, *_tensor_fusion_state(subject)]
-    replicas = _replicas(subject.pod) if report.best else 1
-    room = cluster.capacity(subject.pod, **question).count if replicas > 1 else None
-    fits = report.prospect == "fits" and not report.unread
-    problems = "; ".join(one["message"] for one in report.unread)
-    message = f"would not get its device: {problems}" if problems else report.message
+    cluster = question.loaded.cluster
+    report = cluster.explain(question.pod, **question.keywords)
+    state = [*report.state, *_tensor_fusion_state(question)]
+    replicas = _replicas(question.pod) if report.best else 1
+    room = cluster.capacity(question.pod, **question.keywords).count if replicas > 1 else None
+    unread = "; ".join(one["message"] for one in report.unread)
+    prospect = "never-fits" if unread else report.prospect
+    message = f"would not get its device: {unread}" if unread else report.message
 
-    if output == "json":
-        print_json(
+    if question.as_json:
+        question.print_json(
             {
-                "fits": fits,
-                "prospect": "never-fits" if problems else report.prospect,
+                "fits": prospect == "fits",
+                "prospect": prospect,
                 "message": message,
                 "state": state,
-                "best": [] if problems else report.best,
+                "best": [] if unread else report.best,
                 "nearest_miss": report.nearest_miss,
                 "replicas": None if room is None else {"wanted": replicas, "room": room},
                 "nodes": {name: _node_json(node) for name, node in report.nodes.items()},
-                "not_checked": CHECKS_NOT_MADE.split(", ") if scheduler_checks else ["all of kube-scheduler's"],
-                "missing_kinds": subject.loaded.missing,
-                "findings": cluster.findings,
             }
         )
     else:
@@ -71,22 +47,24 @@ def explain(
             say(f"  {note['code']}: {note['message']}")
         if room is not None:
             say(f"It wants {replicas} replicas, and there is room for {room}.")
-        if report.nodes and not problems:
-            _print_judgement(report, scheduler_checks)
-        for line in subject.loaded.notes():
-            say(line)
-        print_findings(cluster.findings)
-    click.get_current_context().exit(0 if fits else 1)
+        judged = bool(report.nodes) and not unread
+        if judged:
+            say()
+            _print_nodes(report)
+        if judged and report.nearest_miss:
+            say()
+            _print_nearest_miss(report.nearest_miss)
+        question.print_caveats(judged)
+    return prospect == "fits"
 
 
-def _tensor_fusion_state(subject: Subject) -> list[Note]:
-    if subject.is_manifest and not field(subject.pod, "metadata", "uid"):
+def _tensor_fusion_state(question: Question) -> list[Note]:
+    pod = question.pod
+    if pod.get("kind", "Pod") != "Pod" or (question.keywords["admit"] and not field(pod, "metadata", "uid")):
         return []
-    if subject.pod.get("kind", "Pod") != "Pod":
-        return []
-    node = field(subject.pod, "spec", "nodeName")
-    beside = [one for one in subject.loaded.pods if node and field(one, "spec", "nodeName") == node]
-    return tensor_fusion.pod_state(subject.pod, beside)
+    node = field(pod, "spec", "nodeName")
+    beside = [one for one in question.loaded.pods if node and field(one, "spec", "nodeName") == node]
+    return tensor_fusion.pod_state(pod, beside)
 
 
 def _replicas(workload: dict[str, Any]) -> int:
@@ -97,18 +75,6 @@ def _replicas(workload: dict[str, Any]) -> int:
 def _node_json(node: NodeReport) -> dict[str, Any]:
     names = ("fits", "prospect", "score", "annotations", "grants", "reasons", "devices", "objections", "message")
     return {name: getattr(node, name) for name in names}
-
-
-def _print_judgement(report: Report, scheduler_checks: bool) -> None:
-    say()
-    _print_nodes(report)
-    if report.nearest_miss:
-        say()
-        _print_nearest_miss(report.nearest_miss)
-    say()
-    if scheduler_checks:
-        say(f"Checked: {CHECKS_MADE}.")
-    say(f"Not checked: {CHECKS_NOT_MADE if scheduler_checks else 'anything but devices and quota'}.")
 
 
 def _lines(node: NodeReport) -> list[str]:
