@@ -124,6 +124,16 @@ def test_a_missing_or_malformed_input_costs_no_worker():
     assert (steps(made), made.findings[0]["object"]) == (["patch-status TensorFusionWorkload wl"], "Pod ml/bad")
 
 
+def test_a_gpu_with_a_namespace_is_reported_and_given_to_no_pinned_worker():
+    stray = gpu("g0")
+    stray["metadata"]["namespace"] = "ml"
+    made = plan(WORKLOAD.with_options(PINNING), workload(replicas=1), stray, gpu("g1", "n2"))
+    assert [one["metadata"]["annotations"][KEYS.gpu_ids] for one in bodies(made, "create")] == ["g1"]
+    assert [finding["message"] for finding in made.findings] == [
+        'GPU ml/g0: metadata.namespace: "ml" is set, and a GPU has none'
+    ]
+
+
 def test_pinned_workers_get_gpus_and_a_node_port():
     planner = WORKLOAD.with_options(PINNING)
     other = worker("other", "50/1Gi", ns="x", on="n1", gpu_ids="g0", port_number=40000)

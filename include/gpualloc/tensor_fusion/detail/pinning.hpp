@@ -32,7 +32,12 @@ class TfPinning {
 
   explicit TfPinning(TfPass& pass) : pass_(&pass), book_(pass.keys, 0), ports_(port_allocator(pass.options)) {
     for (const Json* gpu : pass.observed.labelled("GPU", pass.keys.gpu_pool, pass.self["spec"]["poolName"].text())) {
-      pass.attempt([&] { book_.set_gpu(peek_meta(*gpu, "name"), gpu); });
+      pass.attempt([&] {
+        if (const std::string ns = peek_meta(*gpu, "namespace"); !ns.empty()) {
+          throw Error({peek_label("GPU", *gpu), "metadata.namespace"}, quote(ns) + " is set, and a GPU has none");
+        }
+        book_.set_gpu(peek_meta(*gpu, "name"), gpu);
+      });
     }
     for (const Json* object : pass.observed.list("Pod")) pass.attempt([&] { count(*object); });
   }
