@@ -3,8 +3,8 @@ if(PkgConfig_FOUND)
   pkg_check_modules(EXTENDER_LIBRARIES QUIET IMPORTED_TARGET cpp-httplib openssl yaml-cpp)
 endif()
 if(NOT EXTENDER_LIBRARIES_FOUND)
-  message(WARNING "Skipping the scheduler extender example. It needs pkg-config, cpp-httplib, OpenSSL and yaml-cpp: "
-                  "install pkg-config libcpp-httplib-dev libssl-dev libyaml-cpp-dev (Debian, Ubuntu).")
+  message(STATUS "Skipping the scheduler extender example. It needs pkg-config, cpp-httplib, OpenSSL and yaml-cpp: "
+                 "install pkg-config libcpp-httplib-dev libssl-dev libyaml-cpp-dev (Debian, Ubuntu).")
   return()
 endif()
 find_package(Threads REQUIRED)

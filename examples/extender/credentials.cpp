@@ -19,7 +19,9 @@ std::string read_file(const std::filesystem::path& file) {
 }
 
 /// Numbers stay text, which the library reads as well.
-Json yaml_to_json(const YAML::Node& node, int depth = 0) {
+Json yaml_to_json(const YAML::Node& node, std::size_t& values, int depth = 0) {
+  values += 1 + (node.IsScalar() ? node.Scalar().size() / 64 : 0);
+  if (values > 1'000'000) throw YAML::Exception(node.Mark(), "more than a million values, with the aliases expanded");
   if (depth > 100) throw YAML::Exception(node.Mark(), "nested more than 100 levels deep");
   if (node.IsNull()) return nullptr;
   if (node.IsScalar()) {
@@ -29,7 +31,7 @@ Json yaml_to_json(const YAML::Node& node, int depth = 0) {
   Json all = node.IsMap() ? Json::object() : Json::array();
   for (const auto& item : node) {
     (node.IsMap() ? all[item.first.Scalar()] : all.emplace_back()) =
-        yaml_to_json(node.IsMap() ? item.second : YAML::Node(item), depth + 1);
+        yaml_to_json(node.IsMap() ? item.second : YAML::Node(item), values, depth + 1);
   }
   return all;
 }
@@ -38,7 +40,8 @@ Json yaml_to_json(const YAML::Node& node, int depth = 0) {
 
 Json read_yaml(const std::filesystem::path& file) {
   try {
-    return yaml_to_json(YAML::Load(read_file(file)));
+    std::size_t values = 0;
+    return yaml_to_json(YAML::Load(read_file(file)), values);
   } catch (const YAML::Exception& cause) {
     throw Error({file.string()}, cause.what());
   }

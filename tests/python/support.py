@@ -13,6 +13,8 @@ from gpualloc._cli import main
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
 PLACEMENT_FILES = sorted(path.name.removesuffix(".jsonl.gz") for path in (ROOT / "tests/vectors/placement").iterdir())
+#: YAML that stands for 2^61 values.
+ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{at + 1}: &a{at + 1} [*a{at}, *a{at}]\n" for at in range(60))
 
 
 def data(name):

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from hami_objects import card, gpu, gpu_node, node, pod, running
-from support import DATA, data, run, save
+from support import ALIASES, DATA, data, run, save
 
 CLUSTER = DATA / "cluster.json"
 
@@ -26,9 +26,6 @@ def test_several_files_and_documents_read_like_one_list(tmp_path):
     items = data("cluster.json")["items"]
     first, second = save(tmp_path, "a.yaml", yaml.safe_dump_all(items[:7])), save(tmp_path, "b.json", items[7:])
     assert run("top", "-f", second, "-f", first).stdout == run("top", "-f", CLUSTER).stdout
-
-
-ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{at + 1}: &a{at + 1} [*a{at}, *a{at}]\n" for at in range(60))
 
 
 @pytest.mark.parametrize(

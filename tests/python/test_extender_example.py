@@ -307,6 +307,7 @@ users: [{name: u, user: {token: t}}]
         (["--kubeconfig="], None, "this is not a pod"),
         (["--config=missing.yaml"], None, "missing.yaml: is not a file that can be read"),
         (["--config=kubeconfig"], None, "configuration: clusters"),
+        ([], ("contexts:", ALIASES + "contexts:"), "more than a million values"),
         ([], ("https", "http"), "is not https://HOST"),
         ([], ("{server", "{insecure-skip-tls-verify: true, server"), "insecure-skip-tls-verify: is not supported"),
         ([], ("token: t", "exec: {command: login}"), "exec: is not supported"),

@@ -34,9 +34,6 @@ class Cluster : public Follower {
   /// It is not ready until its first `sync`. @throws Error if two vendors have one word or one record.
   explicit Cluster(Config config)
       : Follower(false), state_{std::make_shared<const detail::VendorSet>(std::move(config))} {}
-  Cluster(Cluster&&) = default;
-  Cluster& operator=(Cluster&&) = default;
-  ~Cluster() override = default;
 
   [[nodiscard]] const Config& config() const noexcept { return vendors().config(); }
   [[nodiscard]] const Fleet& fleet() const noexcept { return state_.fleet; }

@@ -7,6 +7,7 @@
 #include <gpualloc/kube/pod_edit.hpp>
 #include <gpualloc/tensor_fusion/claims.hpp>
 #include <gpualloc/tensor_fusion/detail/labels.hpp>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -27,7 +28,7 @@ class Indices : public Follower {
   /// The next of 1, 2, ... 128, 1, ..., from 1 under a new leader. Refused: `not_leader`, `not_ready`.
   Result<std::uint32_t> next() {
     if (auto refusal = unready("index ring")) return *std::move(refusal);
-    return ring_.next();
+    return ring_->next();
   }
 
   /// Puts one claim on a worker's injected containers and sidecar, and removes any `index` annotation that it came
@@ -36,7 +37,7 @@ class Indices : public Follower {
     return detail::admit_with(pod, options, [&](kube::PodEdit& edit) {
       return claim(edit, [&]() -> Result<std::int64_t> {
         if (auto refusal = unready(edit.pod().title())) return *std::move(refusal);
-        return options.dry_run ? 1 : ring_.next();
+        return options.dry_run ? 1 : ring_->next();
       });
     });
   }
@@ -79,6 +80,7 @@ class Indices : public Follower {
   [[nodiscard]] const IndexLocks& locks() const noexcept { return locks_; }
 
  private:
+  using Ring = RingIndexAllocator<index_count>;
   struct Waiter {
     Time created;
     Owner id;
@@ -195,7 +197,7 @@ class Indices : public Follower {
 
   void on_listing(bool begins, Time /*now*/) override {
     if (begins) {
-      if (!ready()) ring_.reset();
+      if (!ready()) ring_->reset();
       deferred_.emplace();
       return;
     }
@@ -240,7 +242,7 @@ class Indices : public Follower {
   [[nodiscard]] Findings current_findings() const override { return locks_.findings(); }
 
   Keys keys_;
-  RingIndexAllocator<index_count> ring_;
+  std::unique_ptr<Ring> ring_ = std::make_unique<Ring>();  // An atomic cannot be moved, and `load` moves a follower.
   IndexLocks locks_{index_count};
   std::set<Owner> unannotated_;                              // The bound, pending workers that show no index.
   std::set<std::pair<std::string, std::uint32_t>> touched_;  // The locks whose holder may be due a handover.

@@ -1,5 +1,5 @@
 #include <gpualloc/kube/stream.hpp>
-#include <gpualloc/tensor_fusion/host_ports.hpp>
+#include <gpualloc/tensor_fusion/indices.hpp>
 #include <sstream>
 
 #include "support/check.hpp"
@@ -10,7 +10,7 @@ namespace {
 
 bool loads(const std::string& text) {
   std::istringstream input(text);
-  return load(tensor_fusion::HostPorts(), input, support::at(0)).ready();
+  return load(tensor_fusion::Indices(), input, support::at(0)).ready();
 }
 
 }  // namespace

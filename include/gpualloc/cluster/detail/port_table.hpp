@@ -41,8 +41,8 @@ inline std::vector<HostPort> host_ports_of(const kube::Pod& pod) {
 class PortTable {
  public:
   PortTable() = default;
-  PortTable(PortTable&&) = default;
-  PortTable& operator=(PortTable&&) = default;
+  PortTable(PortTable&&) noexcept = default;  // A copy would point into the original.
+  PortTable& operator=(PortTable&&) noexcept = default;
   ~PortTable() = default;
 
   void set(const Owner& id, const kube::Pod& pod) {
