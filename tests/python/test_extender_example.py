@@ -28,6 +28,7 @@ from extender_nodes import (
     usage,
 )
 from extender_site import LEASE_SECONDS, PROGRAM, Replica, Site, environment, require_extender, until
+from support import ALIASES
 
 VENDORS = ("NVIDIA", "MR-V100")
 
