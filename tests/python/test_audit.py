@@ -10,7 +10,7 @@ import tf_objects
 import tf_pods
 from dpf_objects import holding, served, short, subnet
 from gpualloc import dpf, reports
-from hami_objects import NVIDIA_RECORD, gpu, gpu_node, listening, node, pod, running, with_spec
+from hami_objects import NVIDIA_RECORD, gpu, gpu_node, listening, pod, running, with_spec
 from support import DATA, data, run
 
 AT = "2026-12-25T10:20:00Z"
@@ -96,7 +96,10 @@ FAULTS = {
         annotate("embed-0", NVIDIA_RECORD, "GPU-1,NVIDIA,lots,10:;"),
         [("unreadable", "pod serving/embed-0", "node gpu-l40s-1")],
     ),
-    "unreadable register": (add(node("n9", {"hami.io/node-nvidia-register": "[{"})), [("unreadable", "node n9")]),
+    "unreadable register": (
+        annotate("gpu-a100-1", "hami.io/node-nvidia-register", "[{"),
+        [("unreadable", "node gpu-a100-1")],
+    ),
     "unreadable port": (
         annotate("embed-0", "tensor-fusion.ai/port-number", "80a"),
         [("unreadable", "pod serving/embed-0")],

@@ -45,7 +45,7 @@ class Auditor {
   reports::Audit finish() && {
     each_follower([](Follower& one, const Scope& scope) { FollowerAccess::end(one, scope); });
     take(cluster_.findings());
-    if (!counts_.contains("Node")) std::erase_if(found_, [](const Finding& one) { return one.code == "stale"; });
+    drop_unfounded_stale();
     take(indices_.findings());
     report_ports();
     report_unrecorded();
@@ -102,6 +102,17 @@ class Auditor {
     if (pod->stopped() || !vendors.recorded_on(*pod).empty()) return;
     for (const std::string_view word : unrecorded_vendors(*pod, workload_of(*pod, vendors), vendors))
       unrecorded_.push_back({pod->title(), pod->node_name, word});
+  }
+
+  /// A device is not gone just because the listing has no nodes, or its node cannot be read.
+  void drop_unfounded_stale() {
+    std::set<std::string> unreadable;
+    for (const Finding& one : found_) {
+      if (one.code == "unreadable") unreadable.insert(one.object);
+    }
+    std::erase_if(found_, [&](const Finding& one) {
+      return one.code == "stale" && (!counts_.contains("Node") || unreadable.contains(one.others.front()));
+    });
   }
 
   /// On a node that lists no such device, the pod has it from a plugin that shares nothing.
