@@ -55,8 +55,8 @@ class LockAudit {
     if (lock.holder && !pods_.empty()) {
       const auto pod = pods_.find(*lock.holder);
       if (pod == pods_.end()) return "that pod is gone";
-      const auto& [bound_to, served] = pod->second;
-      if (!bound_to.empty() && bound_to != node) return "that pod is on node " + printable(bound_to);
+      const auto& [its_node, served] = pod->second;
+      if (!its_node.empty() && its_node != node) return "that pod is on node " + printable(its_node);
       if (served && now > after(lock.since, skew)) return "the device plugin is done with that pod";
     }
     if (now <= after(lock.since, lifetime)) return {};
