@@ -8,8 +8,7 @@ import pytest
 
 import gpualloc as ga
 from hami_objects import NOW, event, stored
-from support import vectors
-from test_vectors import FILES
+from support import PLACEMENT_FILES, vectors
 
 CONFIG = {"iluvatar": {}, "vnpus": {"hamiVnpuCore": True}}
 
@@ -53,10 +52,10 @@ def books(cluster):
     ]
 
 
-@pytest.mark.parametrize(("name", "strategy"), list(itertools.product(FILES, ga.STRATEGY_NAMES)))
+@pytest.mark.parametrize(("name", "strategy"), list(itertools.product(PLACEMENT_FILES, ga.STRATEGY_NAMES)))
 def test_a_busy_cluster_keeps_its_promises(name, strategy):
     chance = random.Random(f"{name} {strategy}")
-    (own_nodes, own_pods), (other_nodes, other_pods) = material(name), material(chance.choice(FILES))
+    (own_nodes, own_pods), (other_nodes, other_pods) = material(name), material(chance.choice(PLACEMENT_FILES))
     drawn = chance.sample(own_nodes, 18) + [
         merged(chance.choice(own_nodes), chance.choice(other_nodes)) for _ in range(4)
     ]
