@@ -48,8 +48,9 @@ gpualloc_program(test_two_units ${CMAKE_CURRENT_BINARY_DIR}/forwards.cpp ${CMAKE
 add_test(NAME two_units COMMAND test_two_units)
 add_dependencies(tests test_two_units)
 
-# Every header compiles alone. It is slow, so it is a target of its own, and those that read JSON share that library
-# precompiled.
+# Every public header compiles alone. It is slow, so it is a target of its own, and those that read JSON share that
+# library precompiled.
+list(FILTER headers EXCLUDE REGEX "/detail/")
 foreach(header ${headers})
   file(CONFIGURE OUTPUT alone/${header}.cpp CONTENT "#include <${header}>\n")
   list(APPEND alone ${CMAKE_CURRENT_BINARY_DIR}/alone/${header}.cpp)
