@@ -42,7 +42,7 @@ def audit(
     domain: str,
     at: datetime | None,
 ) -> None:
-    """Find what is held twice, over-committed, leaked or unreadable.
+    """Find what is held twice, over-committed, left behind or unreadable.
 
     It reads Nodes, Pods, ResourceQuotas, TensorFusion's GPUs, DPUServiceIPAMs and nv-ipam's pools. With -n, it shows
     only the problems that involve an object of that namespace. The answer is "no" if there is a problem.

@@ -10,7 +10,7 @@ from ..grouping import MOST_ROWS, alike, some
 from ..output import print_table, say
 from ..question import Question, command
 
-_VERDICTS = {"fits": "yes", "not-now": "not now", "excluded": "kept off", "never-fits": "never"}
+_VERDICTS = {"fits": "yes", "not-now": "not now", "excluded": "excluded", "never-fits": "never"}
 
 
 @command
