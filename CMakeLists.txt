@@ -30,14 +30,23 @@ endif()
 # An installed package finds its dependencies again, where it is used.
 target_link_libraries(gpualloc INTERFACE "$<BUILD_INTERFACE:${gpualloc_DEPENDENCIES}>")
 
+if(GPUALLOC_WITH_JSON)
+  include(cmake/gpuallocCompiled.cmake)
+  gpualloc_add_compiled(${PROJECT_SOURCE_DIR}/src)
+  if(PROJECT_IS_TOP_LEVEL)
+    gpualloc_develop_compiled()
+  endif()
+endif()
+
 if(GPUALLOC_INSTALL)
   include(CMakePackageConfigHelpers)
   set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/gpualloc)
   write_basic_package_version_file(gpuallocConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
   install(DIRECTORY include/gpualloc DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY src DESTINATION ${package_dir})
   install(TARGETS gpualloc EXPORT gpuallocTargets)
   install(EXPORT gpuallocTargets NAMESPACE gpualloc:: DESTINATION ${package_dir})
-  install(FILES cmake/gpuallocConfig.cmake cmake/gpuallocDependencies.cmake
+  install(FILES cmake/gpuallocConfig.cmake cmake/gpuallocCompiled.cmake cmake/gpuallocDependencies.cmake
                 ${PROJECT_BINARY_DIR}/gpuallocConfigVersion.cmake DESTINATION ${package_dir})
 endif()
 

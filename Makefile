@@ -13,7 +13,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 CONFIGURE = cmake --preset $(PRESET) -B $(BUILD) -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS) --log-level=WARNING
-CXX_FILES = $(shell find include bindings tests benchmarks examples -name '*.[ch]pp')
+CXX_FILES = $(shell find include src bindings tests benchmarks examples -name '*.[chi]pp')
 
 .PHONY: test test-cpp test-python test-install demo bench fuzz python configure lint tidy format control-plane clean
 

@@ -25,9 +25,18 @@ endif()
 
 set(GPUALLOC_WARNINGS -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
 
-# gpualloc_program(<name> <source>...): an executable on the library, with every warning an error.
+# Sets up gpualloc::compiled for the programs of this repository.
+function(gpualloc_develop_compiled)
+  # The Python module must not export the library's symbols, and a new compiler's warning must not stop an install.
+  set_target_properties(gpualloc_compiled PROPERTIES CXX_VISIBILITY_PRESET hidden)
+  if(NOT SKBUILD)
+    target_compile_options(gpualloc_compiled PRIVATE ${GPUALLOC_WARNINGS})
+  endif()
+endfunction()
+
+# gpualloc_program(<name> <source>...): an executable on the compiled library, with every warning an error.
 function(gpualloc_program name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE gpualloc::gpualloc)
+  target_link_libraries(${name} PRIVATE gpualloc::compiled)
   target_compile_options(${name} PRIVATE ${GPUALLOC_WARNINGS})
 endfunction()

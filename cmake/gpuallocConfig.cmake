@@ -6,3 +6,8 @@ elseif(NOT TARGET gpualloc::gpualloc)
   include("${CMAKE_CURRENT_LIST_DIR}/gpuallocTargets.cmake")
   target_link_libraries(gpualloc::gpualloc INTERFACE ${gpualloc_DEPENDENCIES})
 endif()
+
+if(NOT gpualloc_MISSING AND NOT TARGET gpualloc::compiled AND nlohmann_json::nlohmann_json IN_LIST gpualloc_DEPENDENCIES)
+  include("${CMAKE_CURRENT_LIST_DIR}/gpuallocCompiled.cmake")
+  gpualloc_add_compiled("${CMAKE_CURRENT_LIST_DIR}/src")
+endif()

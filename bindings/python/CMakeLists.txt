@@ -12,10 +12,10 @@ list(REMOVE_ITEM rest ${hot})
 add_library(core_rest OBJECT ${rest})
 set_target_properties(core_rest PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 target_compile_options(core_rest PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(core_rest PRIVATE gpualloc::gpualloc pybind11::module)
+target_link_libraries(core_rest PRIVATE gpualloc::compiled pybind11::module)
 
 pybind11_add_module(_core NO_EXTRAS ${hot})
-target_link_libraries(_core PRIVATE gpualloc::gpualloc core_rest)
+target_link_libraries(_core PRIVATE gpualloc::compiled core_rest)
 install(TARGETS _core LIBRARY DESTINATION gpualloc)
 
 # Much of the rest goes into parsing the same headers, so a build from scratch joins the files into two units.

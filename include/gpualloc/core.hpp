@@ -2,6 +2,7 @@
 
 /// Errors, results, owners, quantities, the life cycle's stages and the locking wrapper.
 
+#include <gpualloc/core/config.hpp>
 #include <gpualloc/core/error.hpp>
 #include <gpualloc/core/finding.hpp>
 #include <gpualloc/core/ledger.hpp>

@@ -13,7 +13,7 @@ endif()
 # unit with no sanitizers.
 gpualloc_program(fuzz_replay ${targets} hami_config.cpp replay.cpp)
 add_library(fuzz_entry_points OBJECT EXCLUDE_FROM_ALL libfuzzer.cpp)  # For clang-tidy.
-target_link_libraries(fuzz_entry_points PRIVATE gpualloc::gpualloc)
+target_link_libraries(fuzz_entry_points PRIVATE gpualloc::compiled)
 set_target_properties(fuzz_replay PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(fuzz_replay PRIVATE -O0 -fno-sanitize=all)
 add_test(NAME fuzz_seeds COMMAND fuzz_replay ${CMAKE_CURRENT_SOURCE_DIR}/seeds)

@@ -38,7 +38,7 @@ def reached(name, seen):
 
 
 def test_a_folder_includes_only_from_lower_floors():
-    for path in HEADERS.rglob("*.hpp"):
+    for path in HEADERS.rglob("*.[hi]pp"):
         own = folder(path.relative_to(HEADERS).as_posix())
         others = {folder(name.removeprefix("gpualloc/")) for name in includes(path) if name.startswith("gpualloc/")}
         assert [other for other in others - {own} if FLOORS[other] >= FLOORS[own]] == [], path
@@ -61,7 +61,7 @@ def test_the_allocators_and_the_policies_know_no_json():
 
 
 def test_no_macro_leaks():
-    for path in HEADERS.rglob("*.hpp"):
+    for path in set(HEADERS.rglob("*.[hi]pp")) - {HEADERS / "core" / "config.hpp"}:
         text = path.read_text()
         assert re.findall(r"^#define (\w+)", text, re.MULTILINE) == re.findall(r"^#undef (\w+)", text, re.MULTILINE), (
             path

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gpualloc/core/config.hpp>
+
 namespace gpualloc::detail {
 
 // NOLINTBEGIN(modernize-use-using): only a typedef takes __extension__ in every supported compiler.

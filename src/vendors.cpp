@@ -1,0 +1,1 @@
+#include <gpualloc/core/config.hpp>
