@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -29,10 +30,11 @@ def vectors(name):
 
 
 def shared(name):
-    """Other people's files are not in the repository. A test that reads one skips without it."""
+    """Other people's files are not in the repository. A test that reads one skips without it, or fails in CI."""
     path = ROOT.parent / "shared" / name
     if not path.exists():
-        pytest.skip(f"needs {name}, a third-party file that is kept outside the repository, in ../shared")
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"needs {name}, a third-party file that is kept outside the repository, in ../shared")
     return path
 
 

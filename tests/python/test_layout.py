@@ -61,7 +61,8 @@ def test_the_allocators_and_the_policies_know_no_json():
 
 
 def test_no_macro_leaks():
-    for path in set(HEADERS.rglob("*.[hi]pp")) - {HEADERS / "core" / "config.hpp"}:
+    shared = {HEADERS / "core" / "config.hpp", HEADERS / "core" / "detail" / "optional_member.hpp"}
+    for path in set(HEADERS.rglob("*.[hi]pp")) - shared:
         text = path.read_text()
         assert re.findall(r"^#define (\w+)", text, re.MULTILINE) == re.findall(r"^#undef (\w+)", text, re.MULTILINE), (
             path

@@ -5,7 +5,9 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <atomic>
 #include <cstdint>
+#include <gpualloc/core/detail/interruption.hpp>
 #include <gpualloc/core/finding.hpp>
 #include <gpualloc/core/locked.hpp>
 #include <gpualloc/core/result.hpp>
@@ -13,6 +15,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <thread>
 #include <type_traits>
 
 namespace py = pybind11;
@@ -30,11 +33,13 @@ struct Area {
 /// A mutex that gives up the GIL while it waits, since its holder may need the GIL to finish.
 class Mutex {
  public:
+  /// Ctrl-C ends the wait. @throws std::runtime_error if the wait could never end.
   void lock();
-  void unlock() { mutex_.unlock(); }
+  void unlock();
 
  private:
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
+  std::atomic<std::thread::id> holder_;
 };
 
 /// The type to bind for a class with state: Python objects are safe to share between threads.

@@ -57,6 +57,8 @@ void Mutex::lock() {
   mutex_.lock();
 }
 
+void Mutex::unlock() { mutex_.unlock(); }
+
 py::str to_str(std::string_view text) {
   PyObject* made = PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace");
   if (made == nullptr) throw py::error_already_set();

@@ -169,7 +169,7 @@ void bind_claims(py::module_& module) {
       "encode_claim",
       [](Integer index, const tf::Keys& names) {
         const tf::Claim claim = tf::encode_claim(index, names);
-        return TextMap{{claim.resource, std::to_string(claim.amount)}};
+        return detail::single_entry(claim.resource, std::to_string(claim.amount));
       },
       "index"_a, keys, "The container limit that spells an index.");
   module.def("decode_claim", &tf::decode_claim, "pod"_a, keys, "The index that a pod claims, or None.");

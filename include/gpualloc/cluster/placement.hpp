@@ -20,7 +20,7 @@ struct Placement {
 
   /// HAMi also labels the pod with its node, if the name is short enough for a label.
   [[nodiscard]] TextMap labels() const {
-    return grants.empty() || node.size() > 63 ? TextMap() : TextMap{{std::string(hami::node_key), node}};
+    return grants.empty() || node.size() > 63 ? TextMap() : detail::single_entry(std::string(hami::node_key), node);
   }
 
   /// All of that as a JSON merge patch of the pod, as HAMi writes it at filter time.

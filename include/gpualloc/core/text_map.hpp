@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace gpualloc {
 
@@ -13,6 +14,14 @@ namespace gpualloc {
 using TextMap = boost::container::flat_map<std::string, std::string, std::less<>>;
 
 namespace detail {
+
+/// Use this rather than a braced list, and `emplace` rather than `merge`: both of those instantiate Boost's adaptive
+/// sort, which takes seconds to compile.
+inline TextMap single_entry(std::string key, std::string value) {
+  TextMap map;
+  map.emplace(std::move(key), std::move(value));
+  return map;
+}
 
 inline std::optional<std::string_view> lookup(const TextMap& map, std::string_view key) {
   // In a small map, comparing lengths first beats a bisection, which compares the text at every step.

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <gpualloc/core/detail/optional_member.hpp>
 #include <gpualloc/devices/choosers.hpp>
 #include <gpualloc/devices/detail/order.hpp>
 #include <gpualloc/devices/policy.hpp>
@@ -11,7 +12,6 @@
 #include <string_view>
 #include <tuple>
 #include <type_traits>
-#include <typeinfo>
 #include <utility>
 
 namespace gpualloc {
@@ -46,6 +46,8 @@ class AnyMatcher {
   [[nodiscard]] virtual Need need(const Job& job, Scratch& scratch, std::span<const DeviceState> kinds) const = 0;
   [[nodiscard]] virtual Share share(const Request& request, const DeviceState& device) const = 0;
   [[nodiscard]] virtual bool equals(const AnyMatcher& other) const = 0;
+  /// An address that stands for the policy's type, so that no RTTI is needed.
+  [[nodiscard]] virtual const void* type() const noexcept = 0;
 
  protected:
   AnyMatcher(std::string_view word, bool adds_to_score, bool prunes, bool checks_ids)
@@ -73,6 +75,7 @@ class Matcher final : public AnyMatcher {
     const std::int64_t wanted = present == 0 ? request.count : fewest(request, search.devices());
     if (wanted > present) return search.refuse({Misfit::too_few_devices, wanted, present});
     if (job.followed) std::ignore = search.order();
+    GPUALLOC_CHECK_OPTIONAL_CALL(Policy, policy_, choose, search);
     if constexpr (requires { policy_.choose(search); }) {
       return policy_.choose(search);
     } else {
@@ -81,6 +84,7 @@ class Matcher final : public AnyMatcher {
   }
 
   [[nodiscard]] float score([[maybe_unused]] const Outcome& outcome) const override {
+    GPUALLOC_CHECK_OPTIONAL_CALL(Policy, policy_, score, outcome);
     if constexpr (has_score) {
       return rounded(policy_.score(outcome));
     } else {
@@ -105,12 +109,13 @@ class Matcher final : public AnyMatcher {
   }
 
   [[nodiscard]] Share share(const Request& request, const DeviceState& device) const override {
+    GPUALLOC_CHECK_OPTIONAL_CALL(Policy, policy_, cores_of, device);
     return policy_.share(request, device);
   }
 
   [[nodiscard]] bool equals(const AnyMatcher& other) const override {
     if (&other == this) return true;
-    if (typeid(other) != typeid(*this)) return false;
+    if (other.type() != type()) return false;
     if constexpr (std::equality_comparable<Policy>) {
       return policy_ == static_cast<const Matcher&>(other).policy_;
     } else {
@@ -118,13 +123,22 @@ class Matcher final : public AnyMatcher {
     }
   }
 
+  [[nodiscard]] const void* type() const noexcept override {
+    static char tag = 0;  // Not const, so that no linker merges it with another policy's.
+    return &tag;
+  }
+
  private:
+  GPUALLOC_CHECK_OPTIONAL_FLAG(Policy, prunable);
+  GPUALLOC_CHECK_OPTIONAL_FLAG(Policy, scores_share);
+
   using List = typename Policy::Checks;
   static constexpr bool has_score = requires(const Policy& policy, const Outcome& outcome) { policy.score(outcome); };
   static constexpr bool prunable = requires { requires Policy::prunable; };
 
   [[nodiscard]] std::int64_t fewest(const Request& request,
                                     [[maybe_unused]] std::span<const DeviceState> devices) const {
+    GPUALLOC_CHECK_OPTIONAL_CALL(Policy, policy_, fewest, request, devices);
     if constexpr (requires { policy_.fewest(request, devices); }) {
       return policy_.fewest(request, devices);
     } else {

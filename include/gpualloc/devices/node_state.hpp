@@ -121,6 +121,9 @@ class NodeState {
 
   [[nodiscard]] const std::string& name() const noexcept { return spec_->name; }
 
+  /// The node as it was described, with its devices by position and the withdrawn ones last.
+  [[nodiscard]] const NodeSpec& spec() const noexcept { return *spec_; }
+
   /// Every device that is not withdrawn, by vendor and then in register order. A *position* counts in this list.
   [[nodiscard]] std::span<const DeviceState> devices() const noexcept { return {devices_.data(), live_}; }
   [[nodiscard]] std::span<const DeviceState> withdrawn() const noexcept { return std::span(devices_).subspan(live_); }

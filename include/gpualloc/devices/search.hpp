@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <gpualloc/core/config.hpp>
 #include <gpualloc/devices/detail/order.hpp>
 #include <gpualloc/devices/grant.hpp>
 #include <gpualloc/devices/misfit.hpp>
@@ -22,13 +23,13 @@ struct Checks {
   static constexpr bool has = (std::is_same_v<One, Check> || ...);
 
   template <class Trial>
-  [[gnu::always_inline]] static Checked test(const Trial& trial) {
+  GPUALLOC_ALWAYS_INLINE static Checked test(const Trial& trial) {
     return first_failed<Check...>(trial);
   }
 
  private:
   template <class First, class... Rest, class Trial>
-  [[gnu::always_inline]] static Checked first_failed(const Trial& trial) {
+  GPUALLOC_ALWAYS_INLINE static Checked first_failed(const Trial& trial) {
     if constexpr (sizeof...(Rest) == 0) {
       return First::test(trial);
     } else {
@@ -130,16 +131,14 @@ class SearchBase {
 
  private:
   /// Wanted and free: of memory if that is over, else of cores. It takes and returns scalars, which stay in registers.
-  [[nodiscard, gnu::noinline]] std::pair<std::int64_t, std::int64_t> tightest_quota(Position position,
-                                                                                    std::int32_t slots,
-                                                                                    std::int64_t memory,
-                                                                                    std::int64_t cores) const noexcept {
+  [[nodiscard]] GPUALLOC_NOINLINE std::pair<std::int64_t, std::int64_t> tightest_quota(
+      Position position, std::int32_t slots, std::int64_t memory, std::int64_t cores) const noexcept {
     const detail::Headroom& room = scratch_->asks[job_.ask].headroom;
     const Amounts wanted = quota_use(candidate(position, {.memory = memory, .cores = cores, .slots = slots}));
     return wanted.memory > room.memory ? std::pair(wanted.memory, room.memory) : std::pair(wanted.cores, room.cores);
   }
 
-  [[nodiscard, gnu::noinline]] bool match_model(const DeviceState& state) const {
+  [[nodiscard]] GPUALLOC_NOINLINE bool match_model(const DeviceState& state) const {
     const bool admitted = request().models.admits_model(state.device->model);
     const std::uint64_t bit =
         state.keys.model_key == 0 || state.keys.model_key >= 64 ? 0 : std::uint64_t{1} << state.keys.model_key;
@@ -200,7 +199,7 @@ class Search : public SearchBase {
 
   /// Runs the checks and records nothing.
   template <class List = typename Policy::Checks>
-  [[nodiscard, gnu::always_inline]] Checked test(const Pick& one) const {
+  [[nodiscard]] GPUALLOC_ALWAYS_INLINE Checked test(const Pick& one) const {
     return List::test(Trial<Policy>{*policy_, *this, device(one.position), one.share, one.position});
   }
 
@@ -273,7 +272,7 @@ class Search : public SearchBase {
   /// The same picks as walking the sorted devices gives, when no check depends on the picks so far: it checks them all,
   /// and orders only those that pass. Most nodes need no order at all.
   template <class List>
-  [[gnu::flatten]] bool pick_best(std::int64_t count) {
+  GPUALLOC_FLATTEN bool pick_best(std::int64_t count) {
     detail::Scratch& work = scratch();
     const bool ranked = work.ranker.rank != nullptr;
     const DeviceState* const states = work.devices.data();

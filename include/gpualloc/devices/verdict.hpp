@@ -122,8 +122,8 @@ inline Verdict fit(const NodeState& node, const Workload& workload) {
   detail::Scratch scratch;
   const detail::Judge judge(workload, scratch, [](std::string_view) { return detail::Headroom{}; });
   const bool fits = judge.fits(node);
-  return detail::verdict_of(*detail::NodeAccess::spec(node), fits, fits ? judge.score(node) : 0, scratch.picks,
-                            scratch.misses, scratch.out_of);
+  return detail::verdict_of(node.spec(), fits, fits ? judge.score(node) : 0, scratch.picks, scratch.misses,
+                            scratch.out_of);
 }
 
 }  // namespace gpualloc

@@ -30,6 +30,9 @@ struct Admission {
     return {false, std::move(message), reason, pod, pod};
   }
 
+  /// Whether it was allowed.
+  explicit operator bool() const noexcept { return allowed; }
+
   /// From `original` to `pod` as a JSON Patch, for an AdmissionReview.
   [[nodiscard]] Json patch() const { return Json::diff(original, pod); }
 

@@ -145,7 +145,7 @@ struct ExplanationAccess {
   static void add(Explanation& all, const NodeState& node, std::optional<double> score, const Scratch& scratch) {
     if (score) all.picks_.insert(all.picks_.end(), scratch.picks.begin(), scratch.picks.end());
     all.misses_.insert(all.misses_.end(), scratch.misses.begin(), scratch.misses.end());
-    all.rows_.push_back({NodeAccess::spec(node).get(), score.value_or(0), static_cast<std::uint32_t>(all.picks_.size()),
+    all.rows_.push_back({&node.spec(), score.value_or(0), static_cast<std::uint32_t>(all.picks_.size()),
                          static_cast<std::uint32_t>(all.misses_.size()), static_cast<std::int32_t>(scratch.out_of),
                          score.has_value()});
   }

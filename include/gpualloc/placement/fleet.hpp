@@ -304,8 +304,7 @@ class Fleet {
 
    private:
     Allocation book(const Owner& owner, const Workload& workload, Time deadline, detail::FleetNode& node) {
-      Allocation allocation{node.name(), detail::grants_of(*detail::NodeAccess::spec(node), fleet_->scratch_.picks),
-                            workload.host};
+      Allocation allocation{node.name(), detail::grants_of(node.spec(), fleet_->scratch_.picks), workload.host};
       Holding& holding = fleet_->ledger_.reserve(owner, {allocation}, deadline);
       fleet_->books_.enter(holding, &node);
       fleet_->books_.set_charged(holding.second.value, true);

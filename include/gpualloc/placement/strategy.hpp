@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <gpualloc/core/detail/optional_member.hpp>
 #include <gpualloc/devices/detail/judge.hpp>
 #include <limits>
 #include <optional>
@@ -55,6 +56,7 @@ class StrategyOf final : public AnyStrategy {
   [[nodiscard]] std::optional<double> assess(const Judge& judge, const NodeState& node) const override {
     const Workload& workload = judge.workload();
     [[maybe_unused]] const Context context{strategy_, node, workload};
+    GPUALLOC_CHECK_OPTIONAL_CALL(S, strategy_, rank, node, workload, std::span<const Pick>(), std::span<double>());
     if constexpr (requires { strategy_.rank(node, workload, std::span<const Pick>(), std::span<double>()); }) {
       const auto rank = [](const void* erased, std::span<const Pick> candidates, std::span<double> ranks) {
         const auto& [strategy, state, wanted] = *static_cast<const Context*>(erased);
@@ -70,6 +72,7 @@ class StrategyOf final : public AnyStrategy {
   }
 
   bool observe([[maybe_unused]] const Workload& workload, [[maybe_unused]] Nodes nodes) override {
+    GPUALLOC_CHECK_OPTIONAL_CALL(S, strategy_, observe, workload, nodes);
     if constexpr (requires { strategy_.observe(workload, nodes); }) {
       return strategy_.observe(workload, nodes);
     } else {
@@ -78,6 +81,7 @@ class StrategyOf final : public AnyStrategy {
   }
 
   [[nodiscard]] bool local() const noexcept override {
+    GPUALLOC_CHECK_OPTIONAL_FLAG(S, local);
     return requires { requires S::local; };
   }
 

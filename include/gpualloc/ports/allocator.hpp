@@ -28,10 +28,6 @@ struct PortHolding {
   friend auto operator<=>(const PortHolding&, const PortHolding&) = default;
 };
 
-namespace detail {
-struct PortAccess;
-}  // namespace detail
-
 /// Host ports with owners, at two levels: unique on one node, or unique in the cluster.
 /// Every call that takes a `node` means the cluster level without one. The lowest free port goes first.
 /// Repeating a call changes nothing but a reservation's deadline, and a refused call changes nothing.
@@ -164,6 +160,13 @@ class PortAllocator {
     return range(node).contains(port) && pool != nullptr ? pool->holders(port) : std::vector<Owner>{};
   }
 
+  /// One holder of `port`, or null, in constant time. An owner that took the port while it was free is that one.
+  /// Valid until the next change.
+  [[nodiscard]] const Owner* first_holder(Port port, Node node = {}) const {
+    const detail::PortPool* pool = find(node);
+    return range(node).contains(port) && pool != nullptr ? pool->first_holder(port) : nullptr;
+  }
+
   /// The owner's ports at one level, ascending.
   [[nodiscard]] std::vector<Port> ports(const Owner& owner, Node node = {}) const {
     std::vector<Port> found;
@@ -206,7 +209,6 @@ class PortAllocator {
   }
 
  private:
-  friend detail::PortAccess;
   struct Held {
     detail::PortPool* pool;
     Port port;
@@ -350,14 +352,6 @@ class PortAllocator {
   std::optional<PortBitmap<>> blank_cluster_;
   std::unordered_map<std::string, detail::PortPool, detail::TextHash, std::equal_to<>> pools_;  // The cluster's is "".
   Ledger ledger_;
-};
-
-struct detail::PortAccess {
-  /// One holder of a port, or null, in constant time. An owner that took the port while it was free is that one.
-  static const Owner* first_holder(const PortAllocator& ports, Port port, PortAllocator::Node node) {
-    const PortPool* pool = ports.find(node);
-    return pool == nullptr ? nullptr : pool->first_holder(port);
-  }
 };
 
 }  // namespace gpualloc

@@ -117,7 +117,8 @@ class GpuAllocator : private Follower {
       return Refusal{Reason::not_held, detail::pod_label(id) + ": has stopped or is gone"};
     const auto held = book_.reserve(id, pod.meta, inventory_, detail::after(now, reservation_), nodes);
     if (!held) return held.refusal();
-    return GpuPlacement{held->node, held->holder.gpus, {{keys_.gpu_ids, detail::join(held->holder.gpus, ",")}}};
+    return GpuPlacement{held->node, held->holder.gpus,
+                        detail::single_entry(keys_.gpu_ids, detail::join(held->holder.gpus, ","))};
   }
 
   /// Frees a reservation, as when the write of its annotations has failed. False if there was none.

@@ -202,7 +202,7 @@ class HostPorts : public Follower {
   /// Ends the reservations on one port that were made for this pod before it was stored.
   void end_provisional(const Owner& id, const kube::Pod& pod, Port port, Node node) {
     if (const auto held = by_token(pod, node); held && held->port == port) ports_.cancel(held->owner);
-    const Owner* first = detail::PortAccess::first_holder(ports_, port, node);  // A reservation takes a free port.
+    const Owner* first = ports_.first_holder(port, node);  // A reservation takes a free port.
     if (first == nullptr || first->uid() != unstored) return;
     const Owner holder = *first;
     if (holder.is_namesake(id) || detail::contains(holder.name(), "#"))

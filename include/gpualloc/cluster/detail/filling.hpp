@@ -66,7 +66,7 @@ class Filling {
   /// The prospect is that of one more copy.
   std::pair<NodeCapacity, Prospect> fill(const NodeState& listed) {
     NodeState node = listed;
-    const NodeSpec& spec = *NodeAccess::spec(node);
+    const NodeSpec& spec = node.spec();
     auto room = checks_ ? checks_->room(listed) : SchedulerChecks::Room{};
     const std::vector<Ruling> exclusions = checks_ ? checks_->exclusions(listed) : std::vector<Ruling>();
     for (std::int64_t count = 0;; ++count) {

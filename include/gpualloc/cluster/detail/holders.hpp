@@ -13,7 +13,7 @@ struct DeviceHolder {
 /// The holders of each device of a node, by its position among `devices()` and then `withdrawn()`.
 inline std::vector<std::vector<DeviceHolder>> holders_by_device(const NodeState& node,
                                                                 const std::vector<DeviceHolding>& holdings) {
-  std::vector<std::vector<DeviceHolder>> holders(NodeAccess::spec(node)->devices.size());
+  std::vector<std::vector<DeviceHolder>> holders(node.spec().devices.size());
   for (const DeviceHolding& holding : holdings) {
     Charges charges = charges_of(holding.allocation.grants);
     NodeAccess::locate(node, holding.allocation, charges);

@@ -30,7 +30,7 @@ inline void find_misuse(const Fleet& fleet, const VendorSet& vendors, std::vecto
   for (const NodeState* node : fleet.nodes()) {
     std::vector<DeviceHolding> holdings;
     std::vector<std::vector<DeviceHolder>> holders;
-    for (std::size_t at = 0; at < NodeAccess::spec(*node)->devices.size(); ++at) {
+    for (std::size_t at = 0; at < node->spec().devices.size(); ++at) {
       const DeviceState& state = device_at(*node, at);
       const Amounts most = vendors.find(state.device->vendor)->capacity(*state.device);
       if (state.parts == 0 && state.healthy && misuse(state, most, {}).empty()) continue;

@@ -85,7 +85,7 @@ class NodeTable {
         ++at;
         continue;
       }
-      NodeSpec spec = *NodeAccess::spec(*fleet.node(at->first));
+      NodeSpec spec = fleet.node(at->first)->spec();
       for (Device& device : spec.devices) device.withdrawn = device.withdrawn || device.vendor == word;
       fleet.set_node(std::move(spec));
       at = withdrawals_.erase(at);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <gpualloc/core/config.hpp>
 #include <vector>
 
 namespace gpualloc::detail {
@@ -27,7 +28,7 @@ class Buffer {
   const T& operator[](std::size_t at) const noexcept { return items_[at]; }
 
  private:
-  [[gnu::noinline]] void grow() {
+  GPUALLOC_NOINLINE void grow() {
     items_.resize(std::max<std::size_t>(16, 2 * size_));
     capacity_ = items_.size();
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <gpualloc/core/config.hpp>
 #include <gpualloc/devices/detail/score.hpp>
 #include <gpualloc/devices/detail/scratch.hpp>
 
@@ -44,7 +45,7 @@ class PreferenceKey {
   const Preferences* preferences_;
 };
 
-[[gnu::noinline]] inline void sort_keys(std::uint64_t* keys, std::size_t size) { std::sort(keys, keys + size); }
+GPUALLOC_NOINLINE inline void sort_keys(std::uint64_t* keys, std::size_t size) { std::sort(keys, keys + size); }
 
 /// Sorts positions [first, last) of `scratch.order` into preference order. `added(device)` is as for `PreferenceKey`.
 template <class Added>

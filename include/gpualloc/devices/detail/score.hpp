@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gpualloc/core/config.hpp>
 #include <gpualloc/devices/device.hpp>
 #include <gpualloc/devices/preferences.hpp>
 
@@ -8,13 +9,7 @@ namespace gpualloc::detail {
 /// Rounds a product to float32 before it is added to anything. Ties between scores are decided by exact equality, so
 /// the compiler must not fuse a multiply with an add, whatever the user's flags.
 inline float rounded(float value) noexcept {
-#if defined(__SSE2__)
-  __asm__("" : "+x"(value));
-#elif defined(__aarch64__)
-  __asm__("" : "+w"(value));
-#else
-  __asm__("" : "+m"(value));
-#endif
+  GPUALLOC_OPAQUE(value);
   return value;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <gpualloc/core/config.hpp>
 #include <gpualloc/ip/detail/sort.hpp>
 #include <gpualloc/ip/range.hpp>
 #include <limits>
@@ -68,7 +69,7 @@ class Grid {
 
   /// The blocks that lie wholly in `range`. Inlined, since an optional that is returned through memory stalls the
   /// processor when it is read back.
-  [[nodiscard, gnu::always_inline]] std::optional<Range> inside(const Range& range) const noexcept {
+  [[nodiscard]] GPUALLOC_ALWAYS_INLINE std::optional<Range> inside(const Range& range) const noexcept {
     if (!extent_.intersects(range)) return std::nullopt;
     Range cut = clipped(range);
     if (!holds_a_block(cut)) return std::nullopt;

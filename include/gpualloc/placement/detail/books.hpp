@@ -70,7 +70,7 @@ class Books {
     if (spec.name.empty()) throw Error({"node", "name"}, "\"\" is not a name");
     NodeState fresh(std::move(spec));
     FleetNode& node = open(fresh.name());
-    if (node.listed && *NodeAccess::spec(node) == *NodeAccess::spec(fresh)) return;
+    if (node.listed && node.spec() == fresh.spec()) return;
     for (DeviceState& state : NodeAccess::states(fresh)) {
       state.keys.model_key = models_
                                  .try_emplace(concat(state.device->vendor, '\0', state.device->model),

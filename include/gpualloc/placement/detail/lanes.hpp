@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <gpualloc/core/config.hpp>
 #include <gpualloc/devices/matcher.hpp>
 #include <span>
 
@@ -37,7 +38,7 @@ struct alignas(16) Lanes {
   }
 
  private:
-  using Half = std::int16_t __attribute__((vector_size(16)));
+  using Half = std::int16_t GPUALLOC_VECTOR(16);
 
   [[nodiscard]] Half half(std::size_t lane) const noexcept {
     Half eight;

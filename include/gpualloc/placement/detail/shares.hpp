@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
+#include <gpualloc/core/config.hpp>
 #include <gpualloc/devices/workload.hpp>
 #include <span>
 #include <vector>
@@ -87,7 +88,7 @@ class ByKind {
 
  private:
   template <class Make>
-  [[gnu::noinline]] const Table& add(const DeviceState& like, Make make) {
+  GPUALLOC_NOINLINE const Table& add(const DeviceState& like, Make make) {
     if (like.keys.model_key >= by_model_.size()) by_model_.resize(like.keys.model_key + 1);
     if (like.keys.model_key == 0) by_model_[0].clear();
     return by_model_[like.keys.model_key].emplace_back(like.total, make(like)).second;

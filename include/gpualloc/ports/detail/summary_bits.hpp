@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -60,7 +61,7 @@ class SummaryBits {
  private:
   using Word = std::uint64_t;
   static constexpr Word bit(std::size_t at) noexcept { return Word{1} << (at % 64); }
-  static constexpr std::size_t lowest(Word word) noexcept { return static_cast<std::size_t>(__builtin_ctzll(word)); }
+  static constexpr std::size_t lowest(Word word) noexcept { return static_cast<std::size_t>(std::countr_zero(word)); }
 
   Word top_ = 0;
   std::array<Word, Capacity == 0 ? 16 : (Capacity + 4095) / 4096> middle_{};
