@@ -1,1 +1,1 @@
-#include <gpualloc/core/config.hpp>
+#include <gpualloc/vendors/impl/hami.ipp>

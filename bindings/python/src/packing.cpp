@@ -1,3 +1,4 @@
+#include <gpualloc/placement/by_name.hpp>
 #include <gpualloc/reports/simulate.hpp>
 
 #include "cluster.hpp"

@@ -1,17 +1,11 @@
 #pragma once
 
-#include <algorithm>
-#include <gpualloc/dpf/selection.hpp>
-#include <gpualloc/kube/detail/plan_builder.hpp>
+#include <gpualloc/core/config.hpp>
 #include <gpualloc/kube/planner.hpp>
-#include <optional>
-#include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
-namespace gpualloc {
-namespace reports {
+namespace gpualloc::reports {
 
 struct ObjectPlan {
   std::string planner{};
@@ -27,74 +21,15 @@ struct Plans {
   std::vector<std::string> missing_clusters{};
 };
 
-}  // namespace reports
-
-namespace detail {
-
-/// Whether the plan deletes an object, lets one go, gives up a node, or frees a cluster's addresses.
-inline bool takes_away(const Plan& plan, const Json& object) {
-  return std::ranges::any_of(plan.actions, [&](const Action& action) {
-    if (action.verb == Verb::remove || (action.verb == Verb::patch && is_deleting(object))) return true;
-    const Json& labels = member_of(member_of(action.body, "metadata"), "labels");
-    for (auto label = labels.begin(); label != labels.end(); ++label) {
-      if (label.key().ends_with("/should-delete")) return true;
-    }
-    return member_of(action.body, "status").contains("dpuClusterAllocations") &&
-           !std::ranges::includes(block_holders(action.body), block_holders(object));
-  });
-}
-
-/// `observed`, with an empty listing for whatever the planners read and it lacks. Empty if it lacks nothing.
-inline std::optional<Snapshot> assume_empty(const Snapshot& observed, const std::vector<const Planner*>& planners,
-                                            reports::Plans& report) {
-  std::vector<std::string> remote;
-  if (observed.listed("DPUCluster")) {
-    for (const Json* cluster : observed.list("DPUCluster")) remote.push_back(dpu_cluster_name(*cluster));
-  }
-  std::set<std::pair<std::string, std::string>> missing;  // Cluster and kind.
-  for (const Planner* planner : planners) {
-    for (const Watch& watch : planner->watches()) {
-      for (const std::string& cluster : watch.remote ? remote : std::vector<std::string>(1)) {
-        if (!observed.listed(watch.kind, cluster)) missing.emplace(cluster, watch.kind);
-      }
-    }
-  }
-  if (missing.empty()) return std::nullopt;
-  Snapshot filled = observed;
-  for (const auto& [cluster, kind] : missing) {
-    filled.sync(Json::array(), std::vector{kind}, cluster);
-    std::vector<std::string>& list = cluster.empty() ? report.missing_kinds : report.missing_clusters;
-    if (const std::string& name = cluster.empty() ? kind : cluster; list.empty() || list.back() != name)
-      list.push_back(name);
-  }
-  return filled;
-}
-
-}  // namespace detail
-
-namespace reports {
-
 /// The next pass of each planner for each of its objects, for a person to read.
 ///
 /// A dump cannot show that a kind has no objects. So a kind or a DPU cluster that is not listed is taken to be empty,
 /// unless a plan would then delete or free something: that object is planned on what is listed, and fails if it needs
 /// more. A controller should call `Planner::plan`, which assumes nothing.
-inline Plans plan_all(const Snapshot& observed, const std::vector<Planner>& planners, Time now) {
-  std::vector<const Planner*> busy;
-  for (const Planner& planner : planners) {
-    if (observed.listed(planner.kind()) && !observed.list(planner.kind()).empty()) busy.push_back(&planner);
-  }
-  Plans report;
-  const std::optional<Snapshot> assumed = detail::assume_empty(observed, busy, report);
-  for (const Planner* planner : busy) {
-    for (const Json* object : observed.list(planner->kind())) {
-      Plan plan = planner->plan(*object, assumed ? *assumed : observed, now);
-      if (assumed && detail::takes_away(plan, *object)) plan = planner->plan(*object, observed, now);
-      report.objects.push_back({planner->name(), planner->kind(), detail::name_of(*object), std::move(plan)});
-    }
-  }
-  return report;
-}
+GPUALLOC_DECL Plans plan_all(const Snapshot& observed, const std::vector<Planner>& planners, Time now);
 
-}  // namespace reports
-}  // namespace gpualloc
+}  // namespace gpualloc::reports
+
+#ifndef GPUALLOC_SEPARATE_COMPILATION
+#include <gpualloc/reports/impl/plans.ipp>
+#endif

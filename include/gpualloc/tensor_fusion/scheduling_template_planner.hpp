@@ -1,52 +1,17 @@
 #pragma once
 
-#include <gpualloc/tensor_fusion/detail/pass.hpp>
-#include <string>
-#include <vector>
+#include <gpualloc/core/config.hpp>
+#include <gpualloc/kube/planner.hpp>
+#include <gpualloc/tensor_fusion/keys.hpp>
 
-namespace gpualloc {
-namespace detail {
-
-struct TfTemplatePass : TfPass {
-  /// A pool's event does not tell which template it named before.
-  static Names affected(const Keys& /*keys*/, const Change& change, const Snapshot& all) {
-    return change.kind == "GPUPool" ? names_of(all.list("SchedulingConfigTemplate")) : Names{};
-  }
-
-  void run() {
-    std::vector<std::string> pools;
-    for (const Json* pool : observed.list("GPUPool")) {
-      if (tf_peek(*pool, {"spec", "schedulingConfigTemplate"}) == self.meta.name)
-        pools.push_back(peek_meta(*pool, "name"));
-    }
-    if (pools.empty()) {
-      remove_finalizer(self.json(), keys.finalizer, "no pool uses it");
-    } else if (self.meta.deleting) {
-      warn("in-use", "InUse", "is kept until no pool uses it: " + printable(join(pools, ", ")));
-    } else {
-      add_finalizer(self.json(), keys.finalizer);
-    }
-    try {
-      const Cursor placement = self["spec"]["placement"];
-      tf_word(placement["mode"], {"NodeCompactGPULowLoad", "CompactFirst", "LowLoadFirst"});
-      if (!placement["gpuFilters"].items().empty())
-        report("unsupported", placement["gpuFilters"].error("are not applied"));
-    } catch (const Error& cause) {
-      fail(cause);
-    }
-  }
-};
-
-}  // namespace detail
-
-namespace tensor_fusion {
+namespace gpualloc::tensor_fusion {
 
 /// SchedulingConfigTemplate: checks the template, and holds back its deletion while a pool uses it.
 /// `pool_planner().affected` names the pools to plan again when it changes.
-inline Planner scheduling_template_planner(const Keys& keys = Keys()) {
-  return detail::tf_planner<detail::TfTemplatePass>(keys, "SchedulingConfigTemplate",
-                                                    "SchedulingConfigTemplate,GPUPool");
-}
+GPUALLOC_DECL Planner scheduling_template_planner(const Keys& keys = Keys());
 
-}  // namespace tensor_fusion
-}  // namespace gpualloc
+}  // namespace gpualloc::tensor_fusion
+
+#ifndef GPUALLOC_SEPARATE_COMPILATION
+#include <gpualloc/tensor_fusion/impl/scheduling_template_planner.ipp>
+#endif

@@ -1,0 +1,12 @@
+#include <gpualloc/tensor_fusion/impl/cluster_planner.ipp>
+#include <gpualloc/tensor_fusion/impl/compaction_planner.ipp>
+#include <gpualloc/tensor_fusion/impl/connection_planner.ipp>
+#include <gpualloc/tensor_fusion/impl/gpu_node_planner.ipp>
+#include <gpualloc/tensor_fusion/impl/gpu_planner.ipp>
+#include <gpualloc/tensor_fusion/impl/node_class_planner.ipp>
+#include <gpualloc/tensor_fusion/impl/node_planner.ipp>
+#include <gpualloc/tensor_fusion/impl/pod_planner.ipp>
+#include <gpualloc/tensor_fusion/impl/pool_planner.ipp>
+#include <gpualloc/tensor_fusion/impl/scheduling_template_planner.ipp>
+#include <gpualloc/tensor_fusion/impl/workload_planner.ipp>
+#include <gpualloc/tensor_fusion/impl/workload_profile_planner.ipp>
