@@ -11,6 +11,13 @@
 
 namespace gpualloc {
 
+class Quantity;
+
+namespace detail {
+constexpr Int128 nanos_of(const Quantity& quantity) noexcept;
+constexpr Quantity from_nanos(Int128 nanos, Quantity like) noexcept;
+}  // namespace detail
+
 /// A Kubernetes quantity such as `1.5Gi`, `3k` or `250m`: exact to 10^-9, within the range of a 64-bit integer.
 /// Quantities compare by value, whatever their spelling.
 class Quantity {
@@ -57,6 +64,8 @@ class Quantity {
   friend std::string to_string(const Quantity& quantity) { return quantity.format(); }
 
  private:
+  friend constexpr detail::Int128 detail::nanos_of(const Quantity& quantity) noexcept;
+  friend constexpr Quantity detail::from_nanos(detail::Int128 nanos, Quantity like) noexcept;
   using Wide = detail::Int128;
   enum class Family : std::uint8_t { decimal, binary, exponent };
   struct Parts {
@@ -176,5 +185,14 @@ class Quantity {
   Wide nanos_ = 0;
   Family family_ = Family::decimal;
 };
+
+/// The exact value in units of 10^-9, for arithmetic on many amounts.
+constexpr detail::Int128 detail::nanos_of(const Quantity& quantity) noexcept { return quantity.nanos_; }
+
+/// An amount that prints with the same family of suffixes as `like`.
+constexpr Quantity detail::from_nanos(Int128 nanos, Quantity like) noexcept {
+  like.nanos_ = nanos;
+  return like;
+}
 
 }  // namespace gpualloc
