@@ -10,7 +10,7 @@ namespace gpualloc::python {
 
 /// HAMi's configuration with `changes`: a mapping, JSON text, a `Config` or None.
 /// Only one file compiles all the vendors.
-Config make_config(py::handle changes);
+Config make_config(py::handle changes, bool strict = true);
 Vendor make_vendor(std::string_view word, py::handle changes);
 
 /// Sets a strategy by name; None or `hami` goes back to HAMi's policies.

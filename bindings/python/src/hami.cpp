@@ -12,8 +12,9 @@ Json config_json(py::handle changes) {
 
 }  // namespace
 
-Config make_config(py::handle changes) {
-  return py::isinstance<Config>(changes) ? changes.cast<Config>() : hami::config(config_json(changes));
+Config make_config(py::handle changes, bool strict) {
+  if (py::isinstance<Config>(changes)) return changes.cast<Config>();
+  return hami::config(config_json(changes), strict ? hami::UnknownKeys::refuse : hami::UnknownKeys::warn);
 }
 Vendor make_vendor(std::string_view word, py::handle changes) { return hami::vendor(word, config_json(changes)); }
 

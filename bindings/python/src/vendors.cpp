@@ -6,14 +6,14 @@ namespace gpualloc::python {
 namespace {
 
 py::dict describe_vendor(const VendorDescription& own) {
-  return py::dict("word"_a = own.word, "count_resource"_a = own.count_resource,
-                  "memory_resource"_a = own.memory_resource, "cores_resource"_a = own.cores_resource,
-                  "other_resources"_a = own.other_resources, "memory_unit"_a = own.memory_unit,
-                  "default_cores"_a = own.default_cores, "register_key"_a = own.register_key,
-                  "handshake_key"_a = own.handshake_key, "lock_key"_a = own.lock_key,
-                  "allow_ids_key"_a = own.allow_ids_key, "deny_ids_key"_a = own.deny_ids_key,
-                  "allow_models_key"_a = own.allow_models_key, "deny_models_key"_a = own.deny_models_key,
-                  "allocated_key"_a = own.allocated_key, "to_allocate_key"_a = own.to_allocate_key);
+  return py::dict(
+      "word"_a = own.word, "count_resource"_a = own.count_resource, "memory_resource"_a = own.memory_resource,
+      "cores_resource"_a = own.cores_resource, "other_resources"_a = own.other_resources,
+      "memory_unit"_a = own.memory_unit, "default_cores"_a = own.default_cores, "register_key"_a = own.register_key,
+      "handshake_key"_a = own.handshake_key, "lock_key"_a = own.lock_key, "allow_ids_key"_a = own.allow_ids_key,
+      "deny_ids_key"_a = own.deny_ids_key, "allow_models_key"_a = own.allow_models_key,
+      "deny_models_key"_a = own.deny_models_key, "allocated_key"_a = own.allocated_key,
+      "to_allocate_key"_a = own.to_allocate_key, "scheduler"_a = own.scheduler);
 }
 
 py::list vendor_inventory(const Vendor& self, py::handle node) {
@@ -108,8 +108,11 @@ void bind_config(py::module_& module) {
       .def_readonly("node_policy", &Config::node_policy)
       .def_readonly("device_policy", &Config::device_policy)
       .def_readonly("reservation", &Config::reservation)
-      .def_readonly("lock_expiry", &Config::lock_expiry);
-  module.def("config", &make_config, "changes"_a = py::none(), "HAMi's device configuration, with these changes.");
+      .def_readonly("lock_expiry", &Config::lock_expiry)
+      .def_property_readonly(
+          "warnings", [](const Config& self) { return self.warnings; }, "A finding for each key that was not read.");
+  module.def("config", &make_config, "changes"_a = py::none(), py::kw_only(), "strict"_a = true,
+             "HAMi's device configuration, with these changes. Unless it is strict, an unknown key is only a warning.");
 }
 
 void bind_stray_locks(py::module_& module) {

@@ -116,7 +116,8 @@ class Cluster : public Follower {
       const auto exists = [&](const Owner& holder) {
         return sighting(holder) != nullptr || state_.fleet.allocation(holder, Stage::reserved) != nullptr;
       };
-      auto lock = detail::lock_node(seen->meta, vendors().lock_keys(asked), owner, now, config().lock_expiry, exists);
+      auto lock = detail::lock_node(seen->meta, vendors().lock_keys(asked, seen->made_up), owner, now,
+                                    config().lock_expiry, exists);
       if (!lock) return lock.refusal();
       writes.lock = *std::move(lock);
     }
@@ -208,6 +209,7 @@ class Cluster : public Follower {
     } else {
       state_.fleet.release_confirmed(id);
     }
+    state_.nodes.follow_records(id, state_.fleet);
   }
   void on_node(const kube::Node& node, Time now, Findings& findings) override {
     state_.nodes.set(node, now, vendors(), state_.fleet, findings);
@@ -227,6 +229,7 @@ class Cluster : public Follower {
             ? std::string()
             : detail::concat(detail::counted(held->grants.size(), "grant"), " on node ", detail::printable(held->node));
     std::ignore = missed ? state_.fleet.release_confirmed(id) : state_.fleet.release(id);
+    state_.nodes.follow_records(id, state_.fleet);
     return freed;
   }
 

@@ -1,10 +1,15 @@
 """The options that several commands share."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Any, TypeVar
 
 import click
 
 from .. import Error
+from .configuration import SWITCHES
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 files = click.option(
     "-f",
@@ -18,9 +23,24 @@ namespace = click.option("-n", "--namespace", help="The namespace, as in kubectl
 output = click.option(
     "-o", "--output", type=click.Choice(["table", "json"]), default="table", help="Tables for people, or data."
 )
-config = click.option(
-    "--config", "config_file", metavar="FILE", help="HAMi's device configuration: the YAML file or its ConfigMap."
-)
+
+
+def _switch(vendor: str) -> Callable[[_Command], _Command]:
+    """One of HAMi's `--enable-` flags. The command gets no parameter for it: `checked_config` applies it."""
+
+    def keep(context: click.Context, _option: click.Parameter, enabled: bool | None) -> None:
+        if enabled is not None:
+            context.meta.setdefault(SWITCHES, {})[f"enable{vendor}"] = enabled
+
+    flags = f"--enable-{vendor.lower()}/--no-enable-{vendor.lower()}"
+    text = f"Whether to read {vendor}'s chips. Default: yes."
+    return click.option(flags, default=None, expose_value=False, callback=keep, help=text)
+
+
+def config(command: _Command) -> _Command:
+    text = "HAMi's device configuration: the YAML file or its ConfigMap."
+    file = click.option("--config", "config_file", metavar="FILE", help=text)
+    return file(_switch("Ascend")(_switch("Iluvatar")(command)))
 
 
 def _time(_context: click.Context, _option: click.Parameter, text: str | None) -> datetime | None:

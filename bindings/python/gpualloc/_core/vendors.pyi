@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._native import Native, Opaque
-from .._types import Action, Changes, Grant, Object, Objects, Time
+from .._types import Action, Changes, Finding, Grant, Object, Objects, Time
 from .cluster import NodeReport
 from .core import Owner
 from .kube import Admission
@@ -62,7 +62,10 @@ class Config(Opaque):
     def reservation(self) -> float: ...
     @property
     def lock_expiry(self) -> float: ...
+    @property
+    def warnings(self) -> list[Finding]:
+        """A finding for each key that was not read."""
 
-def config(changes: Changes | None = None) -> Config: ...
+def config(changes: Changes | None = None, *, strict: bool = True) -> Config: ...
 def lock_holder(node: Object) -> Owner | None: ...
 def revoke_lock(node: Object, holder: Object | None) -> list[Action]: ...

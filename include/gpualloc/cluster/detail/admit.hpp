@@ -13,7 +13,7 @@ inline void require_quota(const kube::Pod& pod, const VendorSet& vendors, const 
       pod.meta.uid.empty() || pod.meta.name.empty() ? std::nullopt : std::optional(pod.owner());
   for (const Vendor& vendor : vendors.all()) {
     const Quota quota = fleet.quota(pod.meta.ns, vendor.word());
-    if (quota == Quota{}) continue;
+    if (quota == Quota{} || !vendor.description().scheduler.empty()) continue;
     PodUse use;
     for (std::size_t container = 0; container < pod.containers.size(); ++container) {
       const auto ask = vendor.ask(pod, container);
@@ -60,6 +60,10 @@ inline void admit_pod(kube::PodEdit& edit, const VendorSet& vendors, const Fleet
     if (!pod.node_name.empty()) {
       throw Error({pod.title(), "spec.nodeName"},
                   quote(pod.node_name) + " would skip the scheduler, which grants the devices; use a node selector");
+    }
+    for (std::size_t container = 0; container < pod.containers.size(); ++container) {
+      for (const Vendor* vendor : vendors.named_by(pod.containers[container]))
+        dialect_of(*vendor).admit_for(edit, container, fleet.nodes());
     }
     edit.set_spec("schedulerName", config.scheduler_name);
   }

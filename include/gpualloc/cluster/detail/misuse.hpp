@@ -3,6 +3,7 @@
 #include <bit>
 #include <gpualloc/cluster/detail/holders.hpp>
 #include <gpualloc/cluster/detail/vendor_set.hpp>
+#include <gpualloc/vendors/detail/geometry.hpp>
 #include <string>
 #include <vector>
 
@@ -32,7 +33,8 @@ inline void find_misuse(const Fleet& fleet, const VendorSet& vendors, std::vecto
     std::vector<std::vector<DeviceHolder>> holders;
     for (std::size_t at = 0; at < node->spec().devices.size(); ++at) {
       const DeviceState& state = device_at(*node, at);
-      const Amounts most = vendors.find(state.device->vendor)->capacity(*state.device);
+      const Vendor& vendor = *vendors.find(state.device->vendor);
+      const Amounts most = vendor.capacity(*state.device);
       if (state.parts == 0 && state.healthy && misuse(state, most, {}).empty()) continue;
       if (holders.empty()) holders = holders_by_device(*node, holdings = fleet.holdings(node->name()));
       const std::string label = "node " + printable(node->name());
@@ -41,12 +43,16 @@ inline void find_misuse(const Fleet& fleet, const VendorSet& vendors, std::vecto
       for (const auto& [holding, charge] : holders[at]) {
         pods.push_back(pod_label(holding->owner));
         if (charge.partition == state.partitioned) continue;
+        // Up to HAMi 2.9 the instance is in the record itself.
+        const bool in_record = geometry_of(Share{.marks = charge.marks}) || cut_by_geometry(*state.device);
         findings.push_back(finding(
-            "unreadable", {pods.back(), hami::mig_allocations_key},
+            "unreadable", {pods.back(), in_record ? vendor.description().allocated_key : hami::mig_allocations_key},
             concat(state.partitioned ? "is invalid or has no instance for MIG " : "has an instance for the whole ",
                    device),
             {label}));
       }
+      if (const std::string_view problem = dialect_of(vendor).contradiction(state); !problem.empty())
+        findings.push_back(finding("unreadable", {label, device}, concat(problem, ", so it takes no more"), pods));
       if (const std::string problem = misuse(state, most, holders[at]); !problem.empty()) {
         findings.push_back(
             finding("overcommitted", {label, device}, concat(problem, ", by ", printable(join(pods, ", "))), pods));

@@ -16,6 +16,7 @@ struct KnownNode {
   std::vector<kube::Taint> taints{};
   bool unschedulable = false;
   std::optional<std::int64_t> most_pods{};
+  std::vector<std::string> made_up{};  // The vendors whose devices come from its capacity, and from no register.
 };
 
 /// Keeps a fleet's nodes in step with the Node objects, and beside them what HAMi's protocol needs: each node's
@@ -44,7 +45,12 @@ class NodeTable {
       if (const auto lock = node.meta.annotation(own.lock_key)) kept.meta.annotations[own.lock_key] = *lock;
       try {
         std::vector<Device> devices = vendor.inventory(node);
-        if (devices.empty()) continue;
+        for (Finding& one : vendor.unread(node)) findings.push_back(std::move(one));
+        if (devices.empty()) {
+          keep_implied(node, vendor);
+          continue;
+        }
+        if (!vendor.registered_on(node)) kept.made_up.push_back(own.word);
         require_few_devices(spec.devices.size() + devices.size(), {node.title(), vendor.word()});
         const Handshake handshake = vendor.handshake(node);
         if (handshake.request_due) handshakes_[name].push_back(own.handshake_key);
@@ -65,6 +71,14 @@ class NodeTable {
       fleet.set_node({.name = name});
     }
     last_set_ = name;
+    revise_implied(name, fleet);
+  }
+
+  /// Call it after what a stored pod holds has changed. See `revise_implied`.
+  void follow_records(const Owner& pod, Fleet& fleet) {
+    if (const auto former = implying_.extract(pod)) revise_implied(former.mapped(), fleet);
+    const Allocation* held = implied_.empty() ? nullptr : fleet.allocation(pod, Stage::confirmed);
+    if (held != nullptr && !held->grants.empty()) revise_implied(std::string(held->node), fleet);
   }
 
   void remove(std::string_view name, Fleet& fleet) {
@@ -111,6 +125,45 @@ class NodeTable {
     known_.erase(name);
     handshakes_.erase(name);
     withdrawals_.erase(name);
+    implied_.erase(name);
+  }
+
+  void keep_implied(const kube::Node& node, const Vendor& vendor) {
+    try {
+      std::vector<Device> devices = dialect_of(vendor).implied(node);
+      if (!devices.empty()) implied_[node.meta.name] = std::move(devices);
+    } catch (const Error&) {  // A capacity that no release of HAMi could have made devices of implies none.
+      return;
+    }
+  }
+
+  /// A node of HAMi 2.7.1 to 2.9 with AMD's devices looks like one without HAMi. Unless the configuration says which it
+  /// is, it has those devices exactly while a grant names one.
+  void revise_implied(const std::string& name, Fleet& fleet) {
+    const auto at = implied_.find(name);
+    if (at == implied_.end()) return;
+    const std::vector<Device>& devices = at->second;
+    const std::string& word = devices.front().vendor;
+    const auto names_one = [&](const Grant& grant) {
+      return grant.vendor == word && std::ranges::count(devices, grant.device, &Device::id) > 0;
+    };
+    bool named = false;
+    for (const DeviceHolding& holding : fleet.holdings(name)) {
+      if (std::ranges::none_of(holding.allocation.grants, names_one)) continue;
+      named = true;
+      if (holding.stage == Stage::confirmed) implying_.emplace(holding.owner, name);
+    }
+    std::vector<std::string>& made_up = known_.at(name).made_up;
+    if (named == (std::ranges::count(made_up, word) > 0)) return;
+    NodeSpec spec = fleet.node(name)->spec();
+    if (!named) {
+      std::erase(made_up, word);
+      std::erase_if(spec.devices, [&](const Device& device) { return device.vendor == word; });
+    } else if (spec.devices.size() + devices.size() <= most_devices) {
+      made_up.push_back(word);
+      spec.devices.insert(spec.devices.end(), devices.begin(), devices.end());
+    }
+    fleet.set_node(std::move(spec));
   }
 
   static std::int64_t host_capacity(const kube::Node& node, std::string_view resource, std::vector<Finding>& findings) {
@@ -128,6 +181,8 @@ class NodeTable {
   std::unordered_map<std::string, KnownNode> known_;
   std::map<std::string, std::vector<std::string>> handshakes_;  // The keys to write, by node.
   std::multimap<std::string, std::pair<std::string, Time>> withdrawals_;
+  std::map<std::string, std::vector<Device>> implied_;  // By node.
+  std::map<Owner, std::string> implying_;  // The stored pods whose grants name such a device, and their nodes.
   std::string last_set_;
 };
 

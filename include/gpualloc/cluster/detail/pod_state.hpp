@@ -15,8 +15,8 @@ inline std::vector<std::string_view> unrecorded_vendors(const kube::Pod& pod, co
   std::vector<std::string_view> words;
   for (const Ask& ask : asked.asks()) {
     const Vendor& vendor = *vendors.find(ask.policy.word());
-    const bool recorded = pod.meta.annotation(vendor.description().allocated_key).has_value();
-    if (!recorded && std::ranges::find(words, vendor.word()) == words.end()) words.push_back(vendor.word());
+    if (!vendor.recorded_on(pod) && std::ranges::find(words, vendor.word()) == words.end())
+      words.push_back(vendor.word());
   }
   return words;
 }

@@ -71,6 +71,9 @@ inline std::vector<Finding> unread_requests(const kube::Pod& pod, const Workload
       }
     }
   }
+  for (const Ask& ask : workload.asks()) {
+    for (Finding& one : vendors.find(ask.policy.word())->unread(pod)) found.push_back(std::move(one));
+  }
   std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());
   return found;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 #include <gpualloc/vendors/config.hpp>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -28,6 +29,8 @@ class VendorSet {
         throw Error({"configuration", "word"}, quote(vendor.word()) + " names two vendors");
       if (!by_record_.emplace(record, &vendor).second)
         throw Error({"configuration", "allocatedKey"}, quote(record) + " is the record of two vendors");
+      for (const std::string& key : vendor.description().other_record_keys) by_record_.emplace(key, &vendor);
+      if (!vendor.description().scheduler.empty()) continue;  // It is never asked.
       for (const std::string& resource : vendor.resources()) {
         by_resource_[resource].push_back(&vendor);
         shortest_resource_ = std::min(shortest_resource_, resource.size());
@@ -78,11 +81,15 @@ class VendorSet {
     return some;
   }
 
-  /// The node locks that the workload's vendors take.
-  [[nodiscard]] std::vector<std::string> lock_keys(const Workload& asked) const {
+  /// The node locks that the workload's vendors take. `made_up` are the vendors whose devices on the node come from
+  /// its capacity: if such a vendor has a register too, the plugin there is not HAMi's and would release no lock.
+  [[nodiscard]] std::vector<std::string> lock_keys(const Workload& asked,
+                                                   std::span<const std::string> made_up = {}) const {
     std::vector<std::string> keys;
     for (const Ask& ask : asked.asks()) {
-      const std::string& key = find(ask.policy.word())->description().lock_key;
+      const VendorDescription& own = find(ask.policy.word())->description();
+      if (!own.made_up && std::ranges::count(made_up, own.word) > 0) continue;
+      const std::string& key = own.lock_key;
       if (!key.empty() && std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
     }
     return keys;

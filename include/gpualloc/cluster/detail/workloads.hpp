@@ -89,13 +89,15 @@ inline Workload workload_of(const kube::Pod& pod, const VendorSet& vendors) {
 }
 
 /// What a stored pod holds: its recorded grants on the node that its annotation names, bound or not, and its CPU and
-/// memory. Empty if it is on no node. What cannot be read becomes a finding.
+/// memory. Another scheduler's grants are on the node that it is bound to.
+/// Empty if it is on no node. What cannot be read becomes a finding.
 inline std::optional<Allocation> allocation_of(const kube::Pod& pod, const VendorSet& vendors,
                                                std::vector<Finding>& findings) {
   const std::string_view named = pod.meta.annotation(hami::node_key).value_or("");
   Allocation held{.node = std::string(named.empty() ? pod.node_name : named)};
   if (held.node.empty()) return std::nullopt;
-  for (const Vendor* vendor : named.empty() ? VendorSet::Some() : vendors.recorded_on(pod)) {
+  for (const Vendor* vendor : vendors.recorded_on(pod)) {
+    if (vendor->description().scheduler.empty() ? named.empty() : pod.node_name.empty()) continue;
     try {
       std::vector<Grant> grants = vendor->grants(pod);
       if (held.grants.size() + grants.size() > most_grants) {

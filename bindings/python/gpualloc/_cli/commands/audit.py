@@ -10,7 +10,8 @@ import click
 from ... import reports, tensor_fusion
 from ..._types import Audit, Problem
 from .. import dpu_clusters, options
-from ..clusters import RESOURCES, checked_config
+from ..clusters import RESOURCES
+from ..configuration import checked_config
 from ..dump import read_objects, sources
 from ..grouping import some
 from ..output import print_json, say
