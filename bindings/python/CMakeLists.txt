@@ -4,7 +4,7 @@ find_package(pybind11 3.0.2 CONFIG REQUIRED HINTS ${hint})
 
 # Optimising is most of the time that an install takes, so only what loads, places and simulates gets all of it. Those
 # objects are linked first, and their copies of the inline functions serve the rest too.
-set(hot cluster hami json kube packing)
+set(hot cluster hami json kube listing packing)
 list(TRANSFORM hot REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/src/\\1.cpp")
 file(GLOB rest CONFIGURE_DEPENDS src/*.cpp)
 list(REMOVE_ITEM rest ${hot})

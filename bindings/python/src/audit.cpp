@@ -14,9 +14,10 @@ reports::Audit audit_source(py::handle source, Config config, Time now, const re
     FileStream input(source);
     return without_gil([&] { return reports::audit(input, std::move(config), now, options); });
   }
-  detail::Auditor auditor(std::move(config), options, now);
-  each_object(source, Members::all, [&](const Json& object, const std::string& kind) { auditor.add(object, kind); });
-  return without_gil([&] { return std::move(auditor).finish(); });
+  const auto read = [&](detail::ListingCheck& check, const detail::ItemVisitor& visit) {
+    read_listing(source, detail::Shapes::whole(), check, visit);
+  };
+  return detail::audit_listing(read, std::move(config), now, options);
 }
 
 py::dict audit_objects(py::handle source, py::handle config, std::optional<std::string> node_range,

@@ -42,15 +42,20 @@ py::tuple load_file(py::handle file, py::handle config, const std::optional<std:
   FileStream input(file);
   std::set<std::string> kinds;
   Json kept = Json::array();
-  const auto visit = [&](const Json& object, const std::string& kind, const detail::Observed* seen) {
-    kinds.insert(kind);
-    if (!keep || kind != "Pod" || !seen->id) return;
-    const auto* pod = std::get_if<kube::Pod>(&seen->content);
-    const bool starting = pod != nullptr && !pod->node_name.empty() && pod->phase != "Running" && !pod->stopped();
-    if (starting || (seen->id->name() == keep->second && seen->id->ns() == keep->first)) kept.push_back(object);
+  const auto visit = [&](const detail::Item& item) {
+    kinds.insert(item.type.name());
+    if (!keep || !item.type.is("", "Pod")) return;
+    const auto text = [&](const char* part, const char* key) {
+      return item.object.contains(part) ? detail::text_in(item.object[part], key) : "";
+    };
+    const std::string_view phase = text("status", "phase");
+    const bool starting =
+        !text("spec", "nodeName").empty() && phase != "Running" && phase != "Succeeded" && phase != "Failed";
+    if (starting || detail::peek_meta(item.object, "name") == keep->second) kept.push_back(item.whole());
   };
-  const detail::Shape& shape = keep ? detail::explained_shape() : detail::followed_shape();
-  without_gil([&] { cluster->with([&](Cluster& own) { detail::load_stream(own, input, clock(now), visit, shape); }); });
+  without_gil([&] {
+    cluster->with([&](Cluster& own) { detail::load_stream(std::array<Follower*, 1>{&own}, input, clock(now), visit); });
+  });
   return py::make_tuple(std::move(cluster), kinds, kept);
 }
 

@@ -16,7 +16,7 @@ Vendor make_vendor(std::string_view word, py::handle changes);
 /// Sets a strategy by name; None or `hami` goes back to HAMi's policies.
 void choose_strategy(Cluster& cluster, const std::optional<std::string>& name);
 
-inline kube::Node to_node(py::handle node) { return kube::Node::read(to_json(node, &detail::followed_shape())); }
+inline kube::Node to_node(py::handle node) { return kube::Node::read(to_json(node, &detail::node_shape())); }
 
 inline py::object to_python(const Grant& grant) {
   return py::dict("vendor"_a = to_str(grant.vendor), "device"_a = to_str(grant.device), "container"_a = grant.container,

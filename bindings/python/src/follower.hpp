@@ -15,36 +15,25 @@ using Kinds = std::optional<std::vector<std::string>>;
 /// Converts only the members that the allocators read. @throws Error if `pod` is malformed.
 kube::Pod to_pod(py::handle pod);
 
-enum class Members : std::uint8_t { followed, all };
-using ObjectVisitor = std::function<void(const Json& object, const std::string& kind)>;
+/// Reads a listing of Python data, which is never held whole as JSON. Call it with the GIL. It converts some objects,
+/// visits them without the GIL, and so on. The visitor must not use `Item::whole`.
+void read_listing(py::handle objects, const detail::Shapes& shapes, detail::ListingCheck& check,
+                  const detail::ItemVisitor& visit);
 
-/// Both read a listing object by object, so that it is never held whole as JSON.
-void each_object(py::handle objects, Members members, const ObjectVisitor& visit);
-std::vector<detail::Observed> read_listing(py::handle objects, std::string_view assumed_kind);
+/// Adds all of `objects` to the listing, in the same way, and returns what to finish it with.
+detail::Extent add_listing(Listing& listing, py::handle objects, const detail::Shapes& shapes);
 
-/// An event with only the members that the allocators read.
-Json to_event(py::handle event);
+/// An event with only the members that `shapes` names.
+Json to_event(py::handle event, const detail::Shapes& shapes);
 
+/// Only the last step takes the lock for long.
 template <class T>
 std::vector<Action> sync(Shared<T>& self, py::handle objects, const Kinds& kinds, const Now& listed_at,
                          const Now& now) {
-  using Access = detail::FollowerAccess;
-  const auto scope = self.with([&](const T& value) { return Access::scope(value, {kinds, listed_at}, clock(now)); });
-  const auto listing = read_listing(objects, scope.assumed_kind);
-  return without_gil([&] { return self.with([&](T& value) { return Access::sync(value, listing, scope); }); });
-}
-
-/// Binds `expire`, `findings`, `ready`, `leader` and `set_leader`.
-template <class T>
-void bind_follower_state(py::class_<Shared<T>>& type) {
-  using Self = Shared<T>;
-  type.def(
-          "expire", [](Self& self, Now at) { return self->expire(clock(at)); }, "now"_a = py::none())
-      .def(
-          "set_leader", [](Self& self, bool leader) { self->set_leader(leader); }, "leader"_a)
-      .def_property_readonly("leader", [](Self& self) { return self->leader(); })
-      .def_property_readonly("ready", [](Self& self) { return self->ready(); })
-      .def_property_readonly("findings", [](Self& self) { return self->findings(); });
+  Listing listing = self->begin_listing(clock(now), {kinds, listed_at});
+  const detail::Shapes& shapes = self->shapes();
+  const detail::Extent extent = add_listing(listing, objects, shapes);
+  return without_gil([&] { return self.with([&](T&) { return listing.finish(extent); }); });
 }
 
 /// Binds `admit`, which takes a pod or an earlier admission. `admit(self, pod, options, now)` makes the call.
@@ -60,20 +49,34 @@ void bind_admit(py::class_<Self>& type, Admit admit) {
       "pod"_a, "dry_run"_a = false, "operation"_a = "CREATE", py::kw_only(), "now"_a = py::none());
 }
 
-/// Binds `sync`, `apply` and all of the above. `admit` is given the object under its lock.
-template <class T, class Admit>
-void bind_follower(py::class_<Shared<T>>& type, Admit admit) {
+/// Binds `sync`, `apply`, `expire`, `findings`, `ready`, `leader` and `set_leader`.
+template <class T>
+void bind_follower(py::class_<Shared<T>>& type) {
   using Self = Shared<T>;
   const auto now = "now"_a = py::none();
   type.def("sync", &sync<T>, "objects"_a, "kinds"_a = py::none(), "listed_at"_a = py::none(), py::kw_only(), now)
       .def(
           "apply",
           [](Self& self, py::handle event, Now at) {
-            const Json read = to_event(event);
+            const detail::Shapes& shapes = self->shapes();
+            const Json read = to_event(event, shapes);
             return self->apply(read, clock(at));
           },
-          "event"_a, py::kw_only(), now);
-  bind_follower_state(type);
+          "event"_a, py::kw_only(), now)
+      .def(
+          "expire", [](Self& self, Now at) { return self->expire(clock(at)); }, now)
+      .def(
+          "set_leader", [](Self& self, bool leader) { self->set_leader(leader); }, "leader"_a)
+      .def_property_readonly("leader", [](Self& self) { return self->leader(); })
+      .def_property_readonly("ready", [](Self& self) { return self->ready(); })
+      .def_property_readonly("findings", [](Self& self) { return self->findings(); });
+}
+
+/// The same, and `admit`, which is given the object under its lock.
+template <class T, class Admit>
+void bind_follower(py::class_<Shared<T>>& type, Admit admit) {
+  using Self = Shared<T>;
+  bind_follower(type);
   bind_admit(type, [admit](Self& self, const Json& pod, const AdmissionOptions& options, Time at) {
     return self.with([&](T& value) { return admit(value, pod, options, at); });
   });

@@ -27,11 +27,11 @@ std::string_view text_of(py::handle source) {
 bool is_model(py::handle source) { return py::hasattr(py::type::handle_of(source), "attribute_map"); }
 bool is_mapping(py::handle source) { return py::hasattr(source, "keys") && py::hasattr(source, "items"); }
 
-/// A shape's key as an interned string, so that looking it up in a dict hashes nothing. They live for ever.
-PyObject* key_of(const detail::Shape& shape) {
-  static std::unordered_map<const detail::Shape*, PyObject*> keys;
-  PyObject*& key = keys[&shape];
-  if (key == nullptr) key = PyUnicode_InternFromString(std::string(shape.key).c_str());
+/// A literal as an interned string, so that looking it up in a dict hashes nothing. They live for ever.
+PyObject* key_of(const char* literal) {
+  static std::unordered_map<const char*, PyObject*> keys;
+  PyObject*& key = keys[literal];
+  if (key == nullptr) key = PyUnicode_InternFromString(literal);
   return key;
 }
 
@@ -73,7 +73,7 @@ class Repeats {
 
 class Converter {
  public:
-  explicit Converter(py::handle root) : root_(root) {}
+  explicit Converter(py::handle root) : object_(root), root_(root) {}
 
   Json convert(py::handle source, const detail::Shape* shape, int depth) {
     PyObject* raw = source.ptr();
@@ -92,6 +92,16 @@ class Converter {
   }
 
  private:
+  bool is_wanted(const detail::Shape& shape) {
+    if (!shape.unless_bound) return true;
+    if (!bound_) {
+      const py::object spec = member(object_, "spec");
+      const py::object node = spec ? member(spec, "nodeName") : py::object();
+      bound_ = node && PyUnicode_Check(node.ptr()) && PyUnicode_GET_LENGTH(node.ptr()) > 0;
+    }
+    return !*bound_;
+  }
+
   void tally(PyObject* value) {
     values_ += weight_of(value);
     if (values_ < many_values) return;
@@ -124,8 +134,10 @@ class Converter {
   Json some_of_dict(py::handle source, const detail::Shape& shape, int depth) {
     Json::object_t members;
     for (const detail::Shape& wanted : shape.members) {
-      const auto value = py::reinterpret_borrow<py::object>(PyDict_GetItem(source.ptr(), key_of(wanted)));
-      if (value) members.emplace(wanted.key, convert(value, &wanted, depth + 1));
+      const auto value = py::reinterpret_borrow<py::object>(PyDict_GetItem(
+          source.ptr(),
+          key_of(wanted.key.data())));  // NOLINT(bugprone-suspicious-stringview-data-usage): it is a literal.
+      if (value && is_wanted(wanted)) members.emplace(wanted.key, convert(value, &wanted, depth + 1));
     }
     return members;
   }
@@ -141,7 +153,8 @@ class Converter {
     values_ += weight_of(key.ptr()) - 1;
     std::string name(PyUnicode_Check(key.ptr()) ? std::string(text_of(key)) : scalar_key(key, depth));
     const detail::Shape* inner = shape == nullptr ? nullptr : shape->find(name);
-    if (shape == nullptr || inner != nullptr) members.emplace(std::move(name), convert(held, inner, depth + 1));
+    if (shape == nullptr || (inner != nullptr && is_wanted(*inner)))
+      members.emplace(std::move(name), convert(held, inner, depth + 1));
   }
 
   std::string scalar_key(py::handle key, int depth) {
@@ -162,7 +175,9 @@ class Converter {
       return members;
     }
     if (py::hasattr(source, "isoformat")) return timestamp(source);
-    if (py::isinstance<py::iterable>(source) && !PyBytes_Check(source.ptr())) return array(source, shape, depth);
+    const bool is_file = py::hasattr(source, "read");
+    if (py::isinstance<py::iterable>(source) && !PyBytes_Check(source.ptr()) && !is_file)
+      return array(source, shape, depth);
     throw Error({}, "a value of type " + type_name(source) + " is not JSON data");
   }
 
@@ -173,6 +188,8 @@ class Converter {
     return zoneless ? text + 'Z' : text;
   }
 
+  py::handle object_;
+  std::optional<bool> bound_;
   py::handle root_;  // Null once it has been checked.
   std::size_t values_ = 0;
 };
@@ -188,7 +205,7 @@ bool is_object(py::handle source) { return PyDict_Check(source.ptr()) || is_mode
 py::object member(py::handle source, const char* key) {
   py::object value = py::none();
   if (PyDict_CheckExact(source.ptr())) {
-    value = py::reinterpret_borrow<py::object>(PyDict_GetItemString(source.ptr(), key));
+    value = py::reinterpret_borrow<py::object>(PyDict_GetItem(source.ptr(), key_of(key)));
   } else if (is_model(source)) {
     for (const auto& [attribute, name] : py::dict(source.attr("attribute_map"))) {
       if (text_of(name) == key) value = source.attr(attribute);
@@ -197,6 +214,11 @@ py::object member(py::handle source, const char* key) {
     value = source[key];
   }
   return value && value.is_none() ? py::object() : value;
+}
+
+bool has_member(py::handle source, const char* key) {
+  if (PyDict_CheckExact(source.ptr())) return PyDict_GetItem(source.ptr(), key_of(key)) != nullptr;
+  return is_model(source) ? static_cast<bool>(member(source, key)) : source.contains(key);
 }
 
 bool load(py::handle source, Json& out) {

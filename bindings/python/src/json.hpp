@@ -21,8 +21,11 @@ void require_few_repeats(py::handle source);
 /// Whether `to_json` makes a JSON object of `source`.
 bool is_object(py::handle source);
 
-/// A member of a mapping or model, by its JSON key; null if there is none.
+/// A member of a mapping or model, by its JSON key, which is a literal; null if there is none.
 py::object member(py::handle source, const char* key);
+
+/// Whether a mapping or model has that member, even as None.
+bool has_member(py::handle source, const char* key);
 
 bool load(py::handle source, Json& out);
 bool load(py::handle source, TextMap& out);

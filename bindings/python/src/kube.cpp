@@ -5,54 +5,6 @@
 namespace gpualloc::python {
 namespace {
 
-/// The Python side of `detail::for_each_object`.
-class ListingReader {
- public:
-  ListingReader(Members members, const ObjectVisitor& visit) : members_(members), visit_(&visit) {}
-
-  void read(py::handle objects) && {
-    if (!is_object(objects) && !is_sequence(objects)) {
-      throw Error({"listing"}, detail::concat("a value of type ", Py_TYPE(objects.ptr())->tp_name,
-                                              " is not an object or a list of objects"));
-    }
-    root_ = objects;
-    walk(objects, {}, 0);
-    if (more_pages_) throw detail::partial_listing();
-  }
-
- private:
-  static bool is_sequence(py::handle value) {
-    return py::isinstance<py::iterable>(value) && !PyUnicode_Check(value.ptr()) && !PyBytes_Check(value.ptr());
-  }
-
-  void walk(py::handle value, std::string_view list_kind, int depth) {
-    if (depth > detail::deepest_json) throw detail::too_deep({"listing"});
-    if (++visited_ == 200'000) require_few_repeats(root_);
-    const bool object = is_object(value);
-    if (!object && is_sequence(value)) {
-      for (const py::handle item : value) walk(item, list_kind, depth + 1);
-      return;
-    }
-    Json head = to_json(value, &detail::followed_shape());
-    const py::object items = object ? member(value, "items") : py::object();
-    if (items) head["items"] = is_sequence(items) && !is_object(items) ? Json::array() : to_json(items);
-    if (!detail::is_list(head)) {
-      if (members_ == Members::all) head = to_json(value);
-      (*visit_)(head, detail::item_kind(head, list_kind));
-      return;
-    }
-    const std::string kind = detail::kind_of_items(head);
-    if (items) walk(items, kind, depth + 1);
-    more_pages_ = detail::has_more_pages(head);
-  }
-
-  Members members_;
-  const ObjectVisitor* visit_;
-  py::handle root_;
-  std::size_t visited_ = 0;
-  bool more_pages_ = false;
-};
-
 /// A step is an object with `admit`, or a callable like that method.
 Json review_with(const Json& request, const py::iterable& chain, const Now& now) {
   std::vector<Admitter> steps;
@@ -111,27 +63,6 @@ const Area kube_area("kube", 2, [](py::module_& module) {
 
 }  // namespace
 
-kube::Pod to_pod(py::handle pod) { return kube::Pod::read(to_json(pod, &detail::followed_shape())); }
-
-void each_object(py::handle objects, Members members, const ObjectVisitor& visit) {
-  ListingReader(members, visit).read(objects);
-}
-
-std::vector<detail::Observed> read_listing(py::handle objects, std::string_view assumed_kind) {
-  std::vector<detail::Observed> all;
-  each_object(objects, Members::followed, [&](const Json& object, const std::string& kind) {
-    if (auto seen = detail::observe(object, kind.empty() ? assumed_kind : kind)) all.push_back(*std::move(seen));
-  });
-  return all;
-}
-
-Json to_event(py::handle event) {
-  static const detail::Shape shape = [] {
-    detail::Shape object = detail::followed_shape();
-    object.members.push_back({"code"});
-    return detail::Shape{"event", {{"type"}, object}};
-  }();
-  return to_json(event, &shape);
-}
+kube::Pod to_pod(py::handle pod) { return kube::Pod::read(to_json(pod, &detail::pod_shape())); }
 
 }  // namespace gpualloc::python

@@ -21,21 +21,12 @@ void bind_gpu_allocator(py::module_& module) {
       .def_readonly("annotations", &GpuPlacement::annotations);
   py::class_<Self> type(module, "GpuAllocator",
                         "TensorFusion's GPU allocator, kept in step with the pods and the GPUs.");
-  bind_follower_state(type);
+  bind_follower(type);
   type.def(py::init([](std::string domain, Integer cap, Duration reservation) {
              return std::make_unique<Self>(tensor_fusion::GpuAllocatorOptions{std::move(domain), cap, reservation});
            }),
            py::kw_only(), "domain"_a = defaults.domain, "max_workers_per_node"_a = defaults.max_workers_per_node,
            "reservation"_a = defaults.reservation)
-      .def(
-          "sync",
-          [](Self& self, const Json& objects, const Kinds& kinds, Now listed_at, Now at) {
-            return without_gil([&] { return self->sync(objects, clock(at), {kinds, listed_at}); });
-          },
-          "objects"_a, "kinds"_a = py::none(), "listed_at"_a = py::none(), py::kw_only(), now)
-      .def(
-          "apply", [](Self& self, const Json& event, Now at) { return self->apply(event, clock(at)); }, "event"_a,
-          py::kw_only(), now)
       .def(
           "place",
           [](Self& self, const kube::Pod& pod, const Names& names, Now at) {

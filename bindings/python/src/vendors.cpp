@@ -40,10 +40,14 @@ py::object vendor_ask(const Vendor& self, const kube::Pod& pod, Integer containe
 /// A cluster that knows only this vendor, this node and the pods on it.
 Cluster cluster_of_one(const Vendor& vendor, py::handle node, py::handle pods, Time now) {
   Cluster cluster({.vendors = {vendor}});
-  std::vector<detail::Observed> objects = read_listing(pods, "Pod");
-  objects.push_back(*detail::observe(to_json(node, &detail::followed_shape()), "Node"));
   std::ignore = vendor.inventory(to_node(node));  // Asked about one node, a malformed one is an error.
-  detail::FollowerAccess::sync(cluster, objects, detail::FollowerAccess::scope(cluster, {}, now));
+  Listing listing = cluster.begin_load(now);
+  detail::ListingCheck check;
+  read_listing(pods, cluster.shapes(), check, [&](const detail::Item& item) {
+    listing.add(item.object, item.type.kind.empty() ? detail::TypeMeta{"Pod"} : item.type);
+  });
+  listing.add(to_json(node, &cluster.shapes().of("Node")), {"Node"});
+  listing.finish(check.finish());
   return cluster;
 }
 

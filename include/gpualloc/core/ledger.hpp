@@ -63,6 +63,17 @@ class Ledger {
     adopt_uid(holding, owner);
   }
 
+  /// A holding made before the UID was known learns it, so that no later namesake can pass for its owner.
+  void adopt_uid(Holding& holding, const Owner& owner) {
+    if (!holding.first.uid().empty() || owner.uid().empty()) return;
+    Owner key = owner;
+    auto at = holdings_.equal_range(owner).first;
+    while (&*at != &holding) ++at;
+    auto node = holdings_.extract(at);
+    node.key() = std::move(key);
+    holdings_.insert(std::move(node));
+  }
+
   /// Confirms all that `owner` holds. False if that is nothing.
   bool confirm(const Owner& owner) {
     const std::vector<Holding*> held = of(owner);
@@ -148,17 +159,6 @@ class Ledger {
     deadline = std::max(deadline, settled + Duration(1));
     earliest_ = std::min(earliest_, deadline);
     return deadline;
-  }
-
-  /// A holding made before the UID was known learns it, so that no later namesake can pass for its owner.
-  void adopt_uid(Holding& holding, const Owner& owner) {
-    if (!holding.first.uid().empty() || owner.uid().empty()) return;
-    Owner key = owner;
-    auto at = holdings_.equal_range(owner).first;
-    while (&*at != &holding) ++at;
-    auto node = holdings_.extract(at);
-    node.key() = std::move(key);
-    holdings_.insert(std::move(node));
   }
 
   template <class Holdings, class Chosen>

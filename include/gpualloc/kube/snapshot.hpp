@@ -177,6 +177,15 @@ class Snapshot {
     return all;
   }
 
+ protected:
+  void put(const std::string& kind, const ObjectName& name, Json object) {
+    places_[""].tables[kind].put(name, std::move(object), kind);
+  }
+  void erase(const std::string& kind, const ObjectName& name) {
+    Table& all = places_[""].tables[kind];
+    if (const auto known = all.objects.find(name); known != all.objects.end()) all.erase(known);
+  }
+
  private:
   using Label = std::pair<std::string, std::string>;
 
@@ -208,6 +217,10 @@ class Snapshot {
         findings.push_back(detail::finding("unreadable", {label, "metadata.name"}, "is missing"));
         return;
       }
+      put(name, std::move(object), kind);
+    }
+
+    void put(const ObjectName& name, Json object, const std::string& kind) {
       if (const auto old = objects.find(name); old != objects.end()) erase(old);
       for (Label& label : labels_of(object)) labels[std::move(label)].insert(name);
       object["kind"] = kind;
@@ -248,4 +261,14 @@ class Snapshot {
   std::map<std::string, Place, std::less<>> places_;
 };
 
+namespace detail {
+
+/// A snapshot that a follower fills, which has already told news from late events. Every kind counts as listed.
+struct Inventory : Snapshot {
+  Inventory() : Snapshot(Json::array()) {}
+  using Snapshot::erase;
+  using Snapshot::put;
+};
+
+}  // namespace detail
 }  // namespace gpualloc

@@ -101,6 +101,17 @@ class Fleet {
     return reserved != nullptr;
   }
 
+  /// Ties a reservation that was made under the owner's name, before it had a UID, to that UID.
+  void identify(const Owner& owner) {
+    if (Holding* reserved = ledger_.find(owner, detail::at_stage(Stage::reserved))) ledger_.adopt_uid(*reserved, owner);
+  }
+
+  /// Whether the owner has a reservation under its very UID, and not only under its name.
+  [[nodiscard]] bool is_identified(const Owner& owner) const {
+    const Holding* reserved = ledger_.find(owner, detail::at_stage(Stage::reserved));
+    return reserved != nullptr && (owner.uid().empty() || reserved->first == owner);
+  }
+
   /// Judges every candidate, as if the owner held nothing. It changes nothing.
   [[nodiscard]] Explanation explain(const Owner& owner, const Workload& workload, Candidates among = {}) const {
     const std::vector<const Holding*> own = ledger_.of(owner);

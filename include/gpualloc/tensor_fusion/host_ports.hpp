@@ -26,14 +26,13 @@ struct HostPortOptions {
 /// TensorFusion's host ports, kept in step with the pods. A port is reserved when it is handed out, confirmed when a
 /// stored pod shows it, and free again when that pod has stopped or is gone. Ports that pods set by hand count too.
 /// Not thread-safe.
-class HostPorts : public Follower {
+class HostPorts : public detail::PodFollower {
  public:
   using Node = PortAllocator::Node;
 
   /// @throws Error if a range is malformed, the two overlap, or the reservation is not positive.
   explicit HostPorts(const HostPortOptions& options = {})
-      : Follower(true),
-        keys_(options.domain),
+      : keys_(options.domain),
         ports_(range_of(options.node_range, "node_range"), range_of(options.cluster_range, "cluster_range"),
                options.excluded),
         reservation_(options.reservation) {
@@ -200,25 +199,27 @@ class HostPorts : public Follower {
   }
 
   /// Ends the reservations on one port that were made for this pod before it was stored.
-  void end_provisional(const Owner& id, const kube::Pod& pod, Port port, Node node) {
+  void end_provisional(const detail::Arrival& at, const kube::Pod& pod, Port port, Node node) {
     if (const auto held = by_token(pod, node); held && held->port == port) ports_.cancel(held->owner);
+    if (pod.stopped() && !at.first) return;                // Its port was free, and may have been given to a later pod.
     const Owner* first = ports_.first_holder(port, node);  // A reservation takes a free port.
     if (first == nullptr || first->uid() != unstored) return;
     const Owner holder = *first;
-    if (holder.is_namesake(id) || detail::contains(holder.name(), "#"))
+    if (holder.is_namesake(at.id) || detail::contains(holder.name(), "#"))
       std::ignore = ports_.release(holder, port, node);
   }
 
-  void on_pod(const Owner& id, const kube::Pod& pod, Findings& findings) override {
+  void on_pod(const kube::Pod& pod, const detail::Arrival& at) override {
+    const Owner& id = at.id;
     const detail::ShownPorts shown(pod, keys_, ports_);
-    for (const auto& [node, port] : shown.ports) end_provisional(id, pod, port, level(node));
+    for (const auto& [node, port] : shown.ports) end_provisional(at, pod, port, level(node));
     if (pod.stopped()) {
-      on_gone(Kind::pod, id, false);
+      on_gone(id, false);
       return;
     }
     for (const auto& [node, port] : shown.ports) ports_.restore(id, port, level(node)).value();
     if (shown.problem) {
-      findings.push_back(*shown.problem);
+      at.findings.push_back(*shown.problem);
       return;
     }
     for (const PortHolding& held : confirmed(id)) {
@@ -228,7 +229,7 @@ class HostPorts : public Follower {
     if (!shown.assigned && !shown.ports.empty()) by_hand_.insert(id);
   }
 
-  std::string on_gone(Kind /*kind*/, const Owner& id, bool missed) override {
+  std::string on_gone(const Owner& id, bool missed) override {
     by_hand_.erase(id);
     std::vector<std::string> freed;
     for (const PortHolding& held : confirmed(id)) {

@@ -21,9 +21,9 @@ namespace gpualloc::tensor_fusion {
 /// annotated with an index; the others wait in order. The writes that `sync`, `apply`, `expire` and `release` return
 /// are *handovers*: merge patches that annotate a bound pod with the lock that it now holds. `sync` and `expire` repeat
 /// each until a stored pod shows it. Not thread-safe.
-class Indices : public Follower {
+class Indices : public detail::PodFollower {
  public:
-  explicit Indices(std::string_view domain = default_domain) : Follower(true), keys_(domain) {}
+  explicit Indices(std::string_view domain = default_domain) : keys_(domain) {}
 
   /// The next of 1, 2, ... 128, 1, ..., from 1 under a new leader. Refused: `not_leader`, `not_ready`.
   Result<std::uint32_t> next() {
@@ -60,8 +60,8 @@ class Indices : public Follower {
     if (where.empty()) throw Error({pod.title(), "spec.nodeName"}, "is missing, and no node is given");
     if (auto refusal = unready(pod.title())) return *std::move(refusal);
     if (is_gone(id) || !is_starting(pod)) return false;
-    if (const auto* seen = sighting(id); seen == nullptr || !seen->bound) {
-      note_pod(id, now);
+    if (const auto seen = last_seen(id); !seen || !seen->bound) {
+      note_pod(pod, now);
       take(id, where, *index);
     }
     const auto lock = locks_.lock_of(id);
@@ -153,11 +153,11 @@ class Indices : public Follower {
     locks_.release(id);
   }
 
-  void on_pod(const Owner& id, const kube::Pod& pod, Findings& findings) override {
+  void on_pod(const kube::Pod& pod, const detail::Arrival& at) override {
     if (!is_starting(pod)) {
-      drop(id);
+      drop(at.id);
     } else if (detail::is_tf_worker(pod.meta, keys_)) {
-      on_starting_worker(id, pod, findings);
+      on_starting_worker(at.id, pod, at.findings);
     }
   }
 
@@ -189,7 +189,7 @@ class Indices : public Follower {
     }
   }
 
-  std::string on_gone(Kind /*kind*/, const Owner& id, bool /*missed*/) override {
+  std::string on_gone(const Owner& id, bool /*missed*/) override {
     const auto lock = locks_.lock_of(id);
     drop(id);
     return lock ? detail::concat("index ", lock->index, " on node ", detail::printable(lock->node)) : "";

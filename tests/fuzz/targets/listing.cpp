@@ -11,16 +11,27 @@ namespace {
 /// Writes down all that it is told.
 class Recorder : public Follower {
  public:
-  Recorder() : Follower(false) {}
+  Recorder() {
+    record(detail::node_kind(), &kube::Node::read);
+    record(detail::quota_kind(), &kube::ResourceQuota::read);
+    record(detail::pod_kind(), &kube::Pod::read);
+  }
   Json seen = Json::array();
 
  private:
+  template <class Object>
+  void record(const detail::Kind& kind, Object (*read)(const Json&)) {
+    follow(detail::followed(
+        kind, read, [](const Object& one, const detail::Arrival& at) { static_cast<Recorder&>(at.follower).note(one); },
+        [](const detail::Departure&) {}));
+  }
+
   void note(const kube::Meta& meta) {
     seen.push_back(
         Json::array({meta.ns, meta.name, meta.generate_name, meta.uid, meta.resource_version, meta.labels,
                      meta.annotations, meta.created.value_or(never).time_since_epoch().count(), meta.deleting}));
   }
-  void on_pod(const Owner& /*id*/, const kube::Pod& pod, Findings& /*findings*/) override {
+  void note(const kube::Pod& pod) {
     note(pod.meta);
     seen.push_back(
         Json::array({pod.node_name, pod.node_selector, pod.phase, pod.group, pod.host_network, pod.initialized}));
@@ -31,16 +42,15 @@ class Recorder : public Follower {
         seen.push_back(Json::array({port.name, port.host_port, port.protocol, port.host_ip}));
     }
   }
-  void on_node(const kube::Node& node, Time /*now*/, Findings& /*findings*/) override {
+  void note(const kube::Node& node) {
     note(node.meta);
     seen.push_back(Json::array({node.capacity, node.allocatable, node.unschedulable}));
     for (const kube::Taint& taint : node.taints) seen.push_back(Json::array({taint.key, taint.value, taint.effect}));
   }
-  void on_quota(const kube::ResourceQuota& quota, Findings& /*findings*/) override {
+  void note(const kube::ResourceQuota& quota) {
     note(quota.meta);
     seen.push_back(quota.hard);
   }
-  std::string on_gone(Kind /*kind*/, const Owner& /*id*/, bool /*missed*/) override { return {}; }
   void on_expire(Time /*now*/) override {}
   [[nodiscard]] Findings current_findings() const override { return {}; }
 };

@@ -7,9 +7,12 @@
 
 namespace gpualloc::detail {
 
+class Store;
+
 /// All that a `Cluster` knows of the objects.
 struct ClusterState {
   std::shared_ptr<const VendorSet> vendors;
+  const Store* store = nullptr;  ///< Which objects exist, and which kinds were shown.
   Fleet fleet{};
   NodeTable nodes{};
   QuotaTable quotas{};

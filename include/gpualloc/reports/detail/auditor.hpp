@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <gpualloc/cluster/cluster.hpp>
+#include <gpualloc/cluster/detail/pod_state.hpp>
+#include <gpualloc/kube/detail/kind_table.hpp>
 #include <gpualloc/reports/detail/address_audit.hpp>
 #include <gpualloc/reports/detail/lock_audit.hpp>
 #include <gpualloc/reports/detail/remedy.hpp>
@@ -26,24 +28,30 @@ class Auditor {
         cluster_(std::move(config)),
         ports_(options.ports),
         indices_(options.ports.domain),
+        gpus_({.domain = options.ports.domain}),
         addresses_(options.pools) {
-    each_follower([](Follower& one, const Scope& scope) { FollowerAccess::begin(one, scope); });
+    for (Follower* one : std::array<Follower*, 3>{&cluster_, &ports_, &indices_})
+      listings_.push_back(one->begin_load(now));
   }
 
-  void add(const Json& object, const std::string& kind) {
-    ++counts_[kind];
+  /// `object` is whole.
+  void add(const Json& object, const TypeMeta& type) {
+    ++counts_[type.name()];
+    for (Listing& listing : listings_) listing.add(object, type);
     try {
-      if (const auto seen = observe(object, kind)) add_followed(*seen, object);
-      if (kind == "DPUServiceIPAM") addresses_.add_ipam(object);
-      if ((kind == "IPPool" || kind == "CIDRPool") && is_nv_ipams(object)) addresses_.add_pool(object, kind);
-      if (kind == "GPU" && object.is_object()) gpus_and_workers_.emplace_back(object)["kind"] = kind;
+      if (type.is("", "Pod")) add_pod(object, type);
+      if (type.kind == "DPUServiceIPAM") addresses_.add_ipam(object);
+      if ((type.kind == "IPPool" || type.kind == "CIDRPool") && is_nv_ipams(type))
+        addresses_.add_pool(object, type.kind);
+      if (type.is(keys_.domain, "GPU")) gpu_listing_.add(object, type);
     } catch (const Error& error) {
       found_.push_back(finding("unreadable", error));
     }
   }
 
-  reports::Audit finish() && {
-    each_follower([](Follower& one, const Scope& scope) { FollowerAccess::end(one, scope); });
+  reports::Audit finish(const Extent& extent) && {
+    for (Listing& listing : listings_) listing.finish(extent);
+    gpu_listing_.finish(extent);
     take(cluster_.findings());
     drop_unfounded_stale();
     take(indices_.findings());
@@ -51,11 +59,7 @@ class Auditor {
     report_unrecorded();
     locks_.report(state(), now_, found_);
     addresses_.report(found_);
-    if (counts_.contains("GPU")) {
-      tensor_fusion::GpuAllocator gpus({.domain = keys_.domain});
-      gpus.sync(gpus_and_workers_, now_);
-      take(gpus.findings());
-    }
+    if (counts_.contains("GPU")) take(gpus_.findings());
     std::ranges::sort(found_);
     found_.erase(std::unique(found_.begin(), found_.end()), found_.end());
     std::vector<reports::Problem> problems;
@@ -65,7 +69,6 @@ class Auditor {
   }
 
  private:
-  using Scope = FollowerAccess::Scope;
   struct Unrecorded {
     std::string pod;
     std::string node;
@@ -74,29 +77,25 @@ class Auditor {
 
   [[nodiscard]] const ClusterState& state() const noexcept { return ClusterAccess::state(cluster_); }
 
-  template <class Step>
-  void each_follower(Step step) {
-    for (Follower* one : std::array<Follower*, 3>{&cluster_, &ports_, &indices_})
-      step(*one, FollowerAccess::scope(*one, {}, now_));
-  }
-
   void take(const std::vector<Finding>& more) { found_.insert(found_.end(), more.begin(), more.end()); }
 
   /// Calico and Whereabouts have an IPPool too.
-  static bool is_nv_ipams(const Json& pool) {
-    const std::string label = peek_label("pool", pool);
-    return Cursor(pool, {label})["apiVersion"].text("nv-ipam.").starts_with("nv-ipam.");
+  static bool is_nv_ipams(const TypeMeta& type) {
+    return type.api_version.empty() || type.api_version.starts_with("nv-ipam.");
   }
 
-  void add_followed(const Observed& seen, const Json& object) {
-    each_follower([&](Follower& one, const Scope& scope) { FollowerAccess::add(one, seen, scope); });
-    const auto* pod = std::get_if<kube::Pod>(&seen.content);
-    if (pod == nullptr) {
-      if (seen.kind == Kind::pod && seen.id) locks_.add(*seen.id);
+  void add_pod(const Json& object, const TypeMeta& type) {
+    const std::optional<Owner> id = peek_owner(object, true);
+    if (!id) return;
+    std::optional<kube::Pod> pod;
+    try {
+      pod = kube::Pod::read(object);
+    } catch (const Error&) {  // The followers report it.
+      locks_.add(*id);
       return;
     }
     locks_.add(*pod);
-    if (pod->meta.annotation(keys_.gpu_ids)) gpus_and_workers_.emplace_back(object)["kind"] = "Pod";
+    if (pod->meta.annotation(keys_.gpu_ids)) gpu_listing_.add(object, type);
     addresses_.add_pod(*pod, object);
     const VendorSet& vendors = *state().vendors;
     if (pod->stopped() || !vendors.recorded_on(*pod).empty()) return;
@@ -154,9 +153,11 @@ class Auditor {
   Cluster cluster_;
   tensor_fusion::HostPorts ports_;
   tensor_fusion::Indices indices_;
+  tensor_fusion::GpuAllocator gpus_;
   LockAudit locks_;
   AddressAudit addresses_;
-  Json gpus_and_workers_ = Json::array();
+  std::vector<Listing> listings_;
+  Listing gpu_listing_ = gpus_.begin_listing(now_);  // Of the GPUs and their workers.
   std::vector<Unrecorded> unrecorded_;
   std::map<std::string, std::int64_t> counts_;
   std::vector<Finding> found_;

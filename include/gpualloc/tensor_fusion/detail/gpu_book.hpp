@@ -108,6 +108,19 @@ class TfGpuBook {
     return fleet_.explain(id, workload, among);
   }
 
+  /// As `Fleet`'s members of these names.
+  void identify(const Owner& id) {
+    Holding* reserved = ledger_.find(id, at_stage(Stage::reserved));
+    if (reserved == nullptr || reserved->first == id) return;
+    leave(*reserved);
+    ledger_.adopt_uid(*reserved, id);
+    enter(*reserved);
+  }
+  [[nodiscard]] bool is_identified(const Owner& id) const {
+    const Holding* reserved = ledger_.find(id, at_stage(Stage::reserved));
+    return reserved != nullptr && (id.uid().empty() || reserved->first == id);
+  }
+
   /// Frees what the owner holds at that stage, or at any. False if that was nothing.
   bool release(const Owner& id, std::optional<Stage> stage = {}) {
     const auto chosen = [&](const Ledger<Record>::Terms& terms) { return !stage || terms.stage() == *stage; };

@@ -15,23 +15,33 @@ namespace gpualloc::detail {
 /// The last that was seen of each object of one kind, which tells news from a late or repeated event.
 /// Resource versions of one kind only grow, so they order everything said about a name, whatever the UID. Without
 /// them events count in order of arrival, which errs towards holding a value rather than freeing it.
-class Sightings {
+class Versions {
  public:
   struct Sighting {
     std::uint64_t version = 0;  // 0 if unknown.
     Time at{};                  // When this was known to be true.
     std::uint32_t listing = 0;  // The last listing that showed it.
+    std::uint32_t kept = 0;     // The last listing that showed something older.
     bool bound = false;
     bool gone = false;
+    bool noted = false;  // The host showed it, and the watch has not got that far yet.
     std::vector<Finding> findings{};
   };
+
+  /// How long a deletion is remembered.
+  static constexpr Duration memory = std::chrono::minutes(10);
 
   /// Whether an event says nothing newer than what is known.
   [[nodiscard]] bool is_late(const Owner& id, const Sighting& news) const {
     bool was_gone = false;
     bool replaced = false;
+    if (!news.gone && news.version != 0 && news.version <= listed_version_ && find(id) == nullptr) return true;
     for (auto [at, last] = table_.equal_range(id); at != last; ++at) {
       const Sighting& known = at->second;
+      if (known.noted) {
+        replaced = replaced || !at->first.is(id);
+        continue;
+      }
       const bool ordered = news.version != 0 && known.version != 0;
       if (ordered && news.version < known.version) return true;
       if (ordered && news.version > known.version) continue;
@@ -45,6 +55,23 @@ class Sightings {
       }
     }
     return was_gone && replaced;
+  }
+
+  /// The newest version at which all the objects were listed; 0 if no listing said. What it lacked was gone by then.
+  [[nodiscard]] std::uint64_t listed_version() const noexcept { return listed_version_; }
+  void set_listed_version(std::uint64_t version) noexcept { listed_version_ = std::max(listed_version_, version); }
+
+  /// Whether something newer than `version`, which is not 0, was known of this name before listing number `listing`.
+  [[nodiscard]] bool knows_newer(const Owner& id, std::uint64_t version, std::uint32_t listing) const {
+    const auto [first, last] = table_.equal_range(id);
+    return version != 0 && std::any_of(first, last, [&](const auto& known) {
+             return known.second.version > version && known.second.listing != listing && !known.second.noted;
+           });
+  }
+
+  /// Lets what is known of this name stand, though listing number `listing` shows something else.
+  void keep(const Owner& id, std::uint32_t listing) {
+    for (auto [at, last] = table_.equal_range(id); at != last; ++at) at->second.kept = listing;
   }
 
   /// Holdings are found by name, so each namesake slows down all the others. A real listing has none.
@@ -83,7 +110,8 @@ class Sightings {
         at = table_.erase(at);
       } else {
         const bool listed_together = news.listing != 0 && at->second.listing == news.listing;
-        if (!at->second.gone && !listed_together) replaced.push_back(at->first);
+        const bool may_be_later = at->second.noted && (at->second.version == 0 || at->second.version >= news.version);
+        if (!at->second.gone && !listed_together && !may_be_later) replaced.push_back(at->first);
         ++at;
       }
     }
@@ -97,14 +125,9 @@ class Sightings {
   }
 
   /// Records that an object exists, with nothing said about its namesakes.
-  void note(const Owner& id, Time now) {
-    std::uint64_t version = 0;
-    for (auto [at, last] = table_.equal_range(id); at != last;) {
-      const bool own = at->first.is(id);
-      if (own) version = at->second.version;
-      at = own ? table_.erase(at) : std::next(at);
-    }
-    table_.emplace(id, Sighting{.version = version, .at = now});
+  void note(const Owner& id, std::uint64_t version, Time now) {
+    for (auto [at, last] = table_.equal_range(id); at != last;) at = at->first == id ? table_.erase(at) : std::next(at);
+    table_.emplace(id, Sighting{.version = version, .at = now, .noted = true});
   }
 
   /// The live objects with the name of `id` and another UID that were last seen before `version`.
@@ -137,11 +160,13 @@ class Sightings {
     }
   }
 
-  /// The objects that listing number `listing` lacks and that were last seen before `since`, sorted.
-  [[nodiscard]] std::vector<Owner> missing(std::uint32_t listing, Time since) const {
+  /// The objects that listing number `listing` lacks and should have had, sorted: they were last seen before `since`,
+  /// and at no version after the listing's own, if it has one.
+  [[nodiscard]] std::vector<Owner> missing(std::uint32_t listing, Time since, std::uint64_t version) const {
     std::vector<Owner> absent;
     for (const auto& [id, known] : table_) {
-      if (!known.gone && known.listing != listing && known.at < since) absent.push_back(id);
+      if (known.gone || known.listing == listing || known.kept == listing) continue;
+      if (known.at < since && (version == 0 || known.version <= version)) absent.push_back(id);
     }
     std::ranges::sort(absent);
     return absent;
@@ -155,6 +180,12 @@ class Sightings {
     return nullptr;
   }
 
+  /// Whether any object of this name is live.
+  [[nodiscard]] bool has_name(const Owner& id) const {
+    const auto [first, last] = table_.equal_range(id);
+    return std::any_of(first, last, [](const auto& known) { return !known.second.gone; });
+  }
+
   /// Whether the object with this very UID is remembered as gone.
   [[nodiscard]] bool is_gone(const Owner& id) const {
     const auto [first, last] = table_.equal_range(id);
@@ -166,10 +197,9 @@ class Sightings {
   [[nodiscard]] auto end() const noexcept { return table_.end(); }
 
  private:
-  static constexpr Duration memory = std::chrono::minutes(10);
-
   std::unordered_multimap<Owner, Sighting, ByName, ByName> table_;  // For a name: the live, and at most one gone.
   std::deque<std::pair<Time, Owner>> graves_;
+  std::uint64_t listed_version_ = 0;
 };
 
 }  // namespace gpualloc::detail

@@ -1,0 +1,1 @@
+#include <gpualloc/reports/impl/audit.ipp>

@@ -1,0 +1,1 @@
+#include <gpualloc/tensor_fusion/impl/gpu_allocator.ipp>

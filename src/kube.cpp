@@ -1,0 +1,3 @@
+#include <gpualloc/kube/impl/follower.ipp>
+#include <gpualloc/kube/impl/objects.ipp>
+#include <gpualloc/kube/impl/shape.ipp>
