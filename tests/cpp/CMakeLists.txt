@@ -35,18 +35,23 @@ foreach(folder ${folders})
   add_dependencies(tests test_${folder})
 endforeach()
 
-# Every header goes into two translation units that are linked together.
+gpualloc_program(test_pinned pinned.cpp)
+add_test(NAME pinned COMMAND test_pinned)
+add_dependencies(tests test_pinned)
+
+# The one program that is header-only: every header goes into two translation units that are linked together, and one
+# of them makes every documented call. It is the whole library once more, so it has no sanitizers, nor RTTI.
 set(include_dir ${PROJECT_SOURCE_DIR}/include)
 file(GLOB_RECURSE headers RELATIVE ${include_dir} CONFIGURE_DEPENDS ${include_dir}/*.hpp)
 list(TRANSFORM headers REPLACE "(.+)" "#include <\\1>\n" OUTPUT_VARIABLE lines)
 string(JOIN "" forwards ${lines})
 list(REVERSE lines)
 string(JOIN "" backwards ${lines})
-file(CONFIGURE OUTPUT forwards.cpp CONTENT "${forwards}int main() {}\n")
+file(CONFIGURE OUTPUT forwards.cpp CONTENT "${forwards}#include \"${CMAKE_CURRENT_SOURCE_DIR}/pinned.cpp\"\n")
 file(CONFIGURE OUTPUT backwards.cpp CONTENT "${backwards}")
 add_executable(test_two_units ${CMAKE_CURRENT_BINARY_DIR}/forwards.cpp ${CMAKE_CURRENT_BINARY_DIR}/backwards.cpp)
 target_link_libraries(test_two_units PRIVATE gpualloc::gpualloc)
-target_compile_options(test_two_units PRIVATE ${GPUALLOC_WARNINGS})
+target_compile_options(test_two_units PRIVATE ${GPUALLOC_WARNINGS} -O0 -fno-sanitize=all -fno-rtti)
 add_test(NAME two_units COMMAND test_two_units)
 add_dependencies(tests test_two_units)
 
