@@ -16,6 +16,11 @@ target_link_libraries(core_rest PRIVATE gpualloc::compiled pybind11::module)
 
 pybind11_add_module(_core NO_EXTRAS ${hot})
 target_link_libraries(_core PRIVATE gpualloc::compiled core_rest)
+# For daemon threads at exit: see src/process.cpp. Only on Linux does ending a thread run its destructors.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  set_source_files_properties(src/process.cpp PROPERTIES COMPILE_DEFINITIONS GPUALLOC_WRAPS_RUNTIME)
+  target_link_options(_core PRIVATE LINKER:--wrap=__gxx_personality_v0,--wrap=__cxa_atexit)
+endif()
 install(TARGETS _core LIBRARY DESTINATION gpualloc)
 
 # Much of the rest goes into parsing the same headers, so a build from scratch joins the files into two units.

@@ -51,6 +51,8 @@ def _class(name, kind):
     yield name, signature(kind.__init__) if made_by_users else "", kind
     for member in sorted(vars(kind)):
         value = getattr(kind, member)
+        if member == "__reduce__" and "Raises TypeError" in value.__doc__:
+            continue
         if OPERATOR.fullmatch(member) or (isinstance(value, property) and not member.startswith("_")):
             yield f"{name}.{member}", "", value
         elif inspect.isclass(value) and not member.startswith("_"):

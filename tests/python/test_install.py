@@ -1,6 +1,7 @@
 """Installing, outside the checkout. The Python builds take minutes, so they run only by `make test-install`."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -75,6 +76,24 @@ def test_a_missing_dependency_names_the_package_to_install(tmp_path, prefix, way
     command = consumer(tmp_path, way, f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON")
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode != 0, package in result.stderr) == (True, True)
+
+
+def test_an_optional_member_with_a_wrong_signature_does_not_compile():
+    headers = [f"-isystem{root.partition('=')[2]}/include" for root in roots("Boost", "nlohmann_json")]
+    command = [
+        "c++",
+        "-std=c++20",
+        "-fsyntax-only",
+        f"-I{ROOT}/include",
+        *headers,
+        ROOT / "tests/cpp/wrong_members.cpp",
+    ]
+    errors = subprocess.run(command, capture_output=True, text=True).stderr
+    assert set(re.findall(r"the optional member `(\w+)`", errors)) == {
+        *("choose", "score", "fewest", "cores_of", "prunable", "scores_share"),
+        *("rank", "observe", "local"),
+        *("inventory", "request", "admit", "charge", "write", "annotate", "read", "capacity"),
+    }
 
 
 @pytest.mark.packaging

@@ -5,18 +5,17 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include <atomic>
 #include <cstdint>
 #include <gpualloc/core/detail/interruption.hpp>
 #include <gpualloc/core/finding.hpp>
 #include <gpualloc/core/locked.hpp>
 #include <gpualloc/core/result.hpp>
 #include <gpualloc/core/time.hpp>
-#include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
 #include <type_traits>
+
+#include "process.hpp"
 
 namespace py = pybind11;
 
@@ -28,18 +27,6 @@ using namespace pybind11::literals;
 /// folders are layered, so that a class exists before another's signature names it. Define one for each source file.
 struct Area {
   Area(const char* name, int floor, void (*bind)(py::module_&));
-};
-
-/// A mutex that gives up the GIL while it waits, since its holder may need the GIL to finish.
-class Mutex {
- public:
-  /// Ctrl-C ends the wait. @throws std::runtime_error if the wait could never end.
-  void lock();
-  void unlock();
-
- private:
-  std::timed_mutex mutex_;
-  std::atomic<std::thread::id> holder_;
 };
 
 /// The type to bind for a class with state: Python objects are safe to share between threads.
@@ -72,7 +59,7 @@ auto locked(Value (Base::*member)(Parameters...) const noexcept(NoThrow)) {
 /// Runs bulk work without the GIL. It must touch no Python object.
 template <class Work>
 auto without_gil(Work work) {
-  const py::gil_scoped_release released;
+  const WithoutGil released;
   return work();
 }
 

@@ -79,7 +79,7 @@ void bind_pools(py::module_& module) {
         for (const auto& [node, addresses] : self.usable) all[node] = detail::ranges_json(addresses.ranges());
         return all;
       });
-  module.def("assign_nodes", &dpf::assign_nodes, "pool"_a, "nodes"_a, py::call_guard<py::gil_scoped_release>(),
+  module.def("assign_nodes", &dpf::assign_nodes, "pool"_a, "nodes"_a, py::call_guard<WithoutGil>(),
              "Each node's block and gateway, as nv-ipam will assign them.");
   module.def(
       "find_conflicts",

@@ -24,7 +24,8 @@ class FileStream : private std::streambuf, public std::istream {
 
  private:
   std::streambuf::int_type underflow() override {
-    const py::gil_scoped_acquire held;
+    const WithGil held;
+    check_signals();
     try {
       for (piece_.clear(); piece_.empty() && !ended_;) fetch();
     } catch (const py::error_already_set& cause) {

@@ -144,7 +144,10 @@ class Converter {
 
   Json array(py::handle source, const detail::Shape* shape, int depth) {
     Json::array_t items;
-    for (const py::handle item : source) items.push_back(convert(item, shape, depth + 1));
+    for (const py::handle item : source) {
+      if (depth < 2) check_signals();  // Only a listing is long.
+      items.push_back(convert(item, shape, depth + 1));
+    }
     return items;
   }
 
@@ -196,7 +199,10 @@ class Converter {
 
 }  // namespace
 
-Json to_json(py::handle source, const detail::Shape* shape) { return Converter(source).convert(source, shape, 0); }
+Json to_json(py::handle source, const detail::Shape* shape) {
+  check_signals();
+  return Converter(source).convert(source, shape, 0);
+}
 
 void require_few_repeats(py::handle source) { Repeats().count(source.ptr(), 0); }
 

@@ -53,6 +53,7 @@ const Area kube_area("kube", 2, [](py::module_& module) {
       .def_readonly("pod", &Admission::pod)
       .def_property_readonly("patch", &Admission::patch)
       .def_property_readonly("merge_patch", &Admission::merge_patch)
+      .def("__bool__", &Admission::operator bool, "Whether it was allowed.")
       .def("then", &Admission::then, "next"_a)
       .def("__repr__", [](const Admission& self) {
         return self.allowed ? "<Admission allowed>" : "<Admission denied: " + self.message + '>';

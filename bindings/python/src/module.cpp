@@ -48,16 +48,9 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
 
 }  // namespace
 
-Area::Area(const char* name, int floor, void (*bind)(py::module_&)) { areas().push_back({name, floor, bind}); }
-
-void Mutex::lock() {
-  if (mutex_.try_lock()) return;
-  std::optional<py::gil_scoped_release> released;
-  if (PyGILState_Check() != 0) released.emplace();
-  mutex_.lock();
+Area::Area(const char* name, int floor, void (*bind)(py::module_&)) {
+  areas().insert(std::ranges::upper_bound(areas(), floor, {}, &Registered::floor), {name, floor, bind});
 }
-
-void Mutex::unlock() { mutex_.unlock(); }
 
 py::str to_str(std::string_view text) {
   PyObject* made = PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace");
@@ -105,9 +98,10 @@ py::object to_python(const Finding& finding) {
 PYBIND11_MODULE(_core, module) {
   using namespace gpualloc::python;
   py::register_local_exception_translator(translate);
-  std::ranges::stable_sort(areas(), {}, &Registered::floor);
+  gpualloc::detail::interruption_check = &check_signals;
   for (const Registered& area : areas()) {
     py::module_ submodule = module.def_submodule(area.name);
     area.bind(submodule);
+    guard_classes(submodule);
   }
 }

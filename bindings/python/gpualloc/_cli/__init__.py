@@ -1,7 +1,9 @@
 """The `gpualloc` command: a thin layer over the Python API. It reads files and never contacts a cluster."""
 
+import contextlib
 import importlib
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -32,6 +34,24 @@ class _Commands(click.Group):
         except MemoryError:
             click.echo("gpualloc: out of memory; one file of JSON takes the least", err=True)
             ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo("gpualloc: interrupted", err=True)
+            ctx.exit(130)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Runs as a program. Python's own status for an exception is 1, which a script would read as "no"."""
+        try:
+            return self.main(*args, **kwargs)
+        except OSError as problem:
+            message = f"{problem.filename}: {problem.strerror}" if problem.filename else problem.strerror or problem
+        except Exception as problem:
+            if sys.flags.dev_mode:
+                raise
+            message = f"internal error, {problem!r}; please report it, with what PYTHONDEVMODE=1 prints"
+        with contextlib.suppress(OSError):
+            click.echo(f"gpualloc: {plain(message)}", err=True)
+        sys.stdout = sys.stderr = None  # Or Python tries again, as it exits, to write what could not be written.
+        sys.exit(2)
 
 
 @click.group("gpualloc", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -39,5 +59,5 @@ class _Commands(click.Group):
 def main() -> None:
     """Answer questions about a cluster from the output of `kubectl get ... -o json` or `-o yaml`.
 
-    The exit status is 0, or 1 when the answer is "no", or 2 for bad input.
+    The exit status is 0, or 1 when the answer is "no", or 2 for bad input or a failure.
     """

@@ -4,7 +4,7 @@ import importlib.util
 import os
 import statistics
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 
 import click
 from rich.console import Console
@@ -69,14 +69,12 @@ def _run(simulation: Simulation, strategies: list[str], seeds: range) -> dict[st
     """Every strategy meets the same arrivals, since they depend on the seed alone."""
     jobs = [(name, seed) for name in strategies for seed in seeds]
     console = Console(stderr=True)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        try:
-            finished = pool.map(lambda job: simulation.run(*job), jobs)
-            done = list(
-                track(finished, "Packing", len(jobs), console=console, transient=True, disable=not console.is_terminal)
-            )
-        finally:
-            pool.shutdown(cancel_futures=True)
+    # Unlike an executor, this pool does not wait for the runs that are under way when Ctrl-C comes.
+    with ThreadPool(min(os.cpu_count() or 1, 8)) as pool:
+        finished = pool.imap(lambda job: simulation.run(*job), jobs)
+        done = list(
+            track(finished, "Packing", len(jobs), console=console, transient=True, disable=not console.is_terminal)
+        )
     return {name: done[at * len(seeds) : (at + 1) * len(seeds)] for at, name in enumerate(strategies)}
 
 
