@@ -14,10 +14,7 @@ reports::Audit audit_source(py::handle source, Config config, Time now, const re
     FileStream input(source);
     return without_gil([&] { return reports::audit(input, std::move(config), now, options); });
   }
-  const auto read = [&](detail::ListingCheck& check, const detail::ItemVisitor& visit) {
-    read_listing(source, detail::Shapes::whole(), check, visit);
-  };
-  return detail::audit_listing(read, std::move(config), now, options);
+  return detail::audit_listing(data_reader(source), std::move(config), now, options);
 }
 
 py::dict audit_objects(py::handle source, py::handle config, std::optional<std::string> node_range,

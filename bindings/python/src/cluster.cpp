@@ -36,10 +36,9 @@ std::unique_ptr<SharedCluster> make_cluster(py::handle objects, py::handle confi
 }
 
 /// Returns the cluster, the kinds that the file has, and with `keep` the pod of that name and all that are starting.
-py::tuple load_file(py::handle file, py::handle config, const std::optional<std::pair<std::string, std::string>>& keep,
-                    const Now& now) {
+py::tuple load_file(py::handle source, py::handle config,
+                    const std::optional<std::pair<std::string, std::string>>& keep, const Now& now) {
   auto cluster = make_cluster(py::none(), config, {}, now);
-  FileStream input(file);
   std::set<std::string> kinds;
   Json kept = Json::array();
   const auto visit = [&](const detail::Item& item) {
@@ -53,9 +52,14 @@ py::tuple load_file(py::handle file, py::handle config, const std::optional<std:
         !text("spec", "nodeName").empty() && phase != "Running" && phase != "Succeeded" && phase != "Failed";
     if (starting || detail::peek_meta(item.object, "name") == keep->second) kept.push_back(item.whole());
   };
-  without_gil([&] {
-    cluster->with([&](Cluster& own) { detail::load_stream(std::array<Follower*, 1>{&own}, input, clock(now), visit); });
-  });
+  // Nothing else has the cluster yet, so it needs no lock.
+  Follower* const own = cluster->with([](Cluster& made) { return &made; });
+  if (py::isinstance<py::list>(source)) {
+    detail::load_listing({&own, 1}, data_reader(source), clock(now), visit);
+  } else {
+    FileStream input(source);
+    without_gil([&] { detail::load_listing({&own, 1}, detail::stream_reader(input), clock(now), visit); });
+  }
   return py::make_tuple(std::move(cluster), kinds, kept);
 }
 

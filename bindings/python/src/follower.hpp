@@ -16,12 +16,19 @@ using Kinds = std::optional<std::vector<std::string>>;
 kube::Pod to_pod(py::handle pod);
 
 /// Reads a listing of Python data, which is never held whole as JSON. Call it with the GIL. It converts some objects,
-/// visits them without the GIL, and so on. The visitor must not use `Item::whole`.
+/// visits them without the GIL, and so on.
 void read_listing(py::handle objects, const detail::Shapes& shapes, detail::ListingCheck& check,
                   const detail::ItemVisitor& visit);
 
+inline detail::ListingReader data_reader(py::handle objects) {
+  return [objects](const auto& shapes, auto& check, const auto& visit) { read_listing(objects, shapes, check, visit); };
+}
+
 /// Adds all of `objects` to the listing, in the same way, and returns what to finish it with.
 detail::Extent add_listing(Listing& listing, py::handle objects, const detail::Shapes& shapes);
+
+/// Each object of a whole listing, with its kind and API version.
+py::list items_of(py::handle objects);
 
 /// An event with only the members that `shapes` names.
 Json to_event(py::handle event, const detail::Shapes& shapes);

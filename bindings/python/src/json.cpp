@@ -1,5 +1,6 @@
 #include "json.hpp"
 
+#include <chrono>
 #include <cmath>
 #include <gpualloc/kube/detail/cursor.hpp>
 #include <unordered_map>
@@ -102,6 +103,15 @@ class Converter {
     return !*bound_;
   }
 
+  /// A thread that has waited for 5 ms has asked for the GIL, and is then sure to get it.
+  void let_others_run() {
+    const auto now = std::chrono::steady_clock::now();
+    if (!held_since_) held_since_ = now;
+    if (now - *held_since_ < std::chrono::milliseconds(10)) return;
+    without_gil([] {});
+    held_since_ = std::chrono::steady_clock::now();
+  }
+
   void tally(PyObject* value) {
     values_ += weight_of(value);
     if (values_ < many_values) return;
@@ -146,6 +156,7 @@ class Converter {
     Json::array_t items;
     for (const py::handle item : source) {
       if (depth < 2) check_signals();  // Only a listing is long.
+      if (depth < 2 && items.size() % 64 == 63) let_others_run();
       items.push_back(convert(item, shape, depth + 1));
     }
     return items;
@@ -193,6 +204,7 @@ class Converter {
 
   py::handle object_;
   std::optional<bool> bound_;
+  std::optional<std::chrono::steady_clock::time_point> held_since_;
   py::handle root_;  // Null once it has been checked.
   std::size_t values_ = 0;
 };

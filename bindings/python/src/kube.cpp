@@ -58,6 +58,7 @@ const Area kube_area("kube", 2, [](py::module_& module) {
       .def("__repr__", [](const Admission& self) {
         return self.allowed ? "<Admission allowed>" : "<Admission denied: " + self.message + '>';
       });
+  module.def("_items", &items_of, "objects"_a);
   module.def("review", &review_with, "request"_a, "chain"_a, py::kw_only(), "now"_a = py::none(),
              "Answers an AdmissionReview by passing its pod through each step of the chain.");
 });

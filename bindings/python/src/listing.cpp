@@ -23,8 +23,12 @@ Json to_shaped(py::handle value, const detail::Shapes& shapes, std::string_view 
 /// The Python side of `detail::walk_listing`.
 class DataReader {
  public:
-  DataReader(const detail::Shapes& shapes, detail::ListingCheck& check, const detail::ItemVisitor& visit)
-      : shapes_(&shapes), check_(&check), visit_(&visit) {}
+  /// Is given each object as it came, with the GIL.
+  using Each = std::function<void(py::handle, const detail::TypeMeta&)>;
+
+  DataReader(const detail::Shapes& shapes, detail::ListingCheck& check, const detail::ItemVisitor& visit,
+             Each each = {})
+      : shapes_(&shapes), check_(&check), visit_(&visit), each_(std::move(each)) {}
 
   void read(py::handle objects) && {
     if (!is_object(objects) && !is_sequence(objects)) {
@@ -40,6 +44,12 @@ class DataReader {
   /// About a millisecond's work. Each batch may cost a wait for the GIL.
   static constexpr std::size_t batch_size = 256;
 
+  struct Entry {
+    py::object source;
+    Json object;
+    detail::TypeMeta type;
+  };
+
   void walk(py::handle value, const detail::TypeMeta& of_list, int nesting, std::size_t lists) {
     if (nesting > detail::deepest_json) throw detail::too_deep({"listing"});
     if (++visited_ == 200'000) require_few_repeats(root_);
@@ -48,7 +58,7 @@ class DataReader {
       return;
     }
     if (!is_object(value) || !has_member(value, "items")) {
-      add(to_shaped(value, *shapes_, of_list.kind), of_list, lists);
+      add(value, to_shaped(value, *shapes_, of_list.kind), of_list, lists);
       return;
     }
     const py::object items = member(value, "items");
@@ -59,22 +69,31 @@ class DataReader {
     } else {
       head.update(to_shaped(value, *shapes_, of_list.kind));
     }
-    add(std::move(head), of_list, lists);
+    add(value, std::move(head), of_list, lists);
   }
 
-  void add(Json value, const detail::TypeMeta& of_list, std::size_t lists) {
+  void add(py::handle source, Json value, const detail::TypeMeta& of_list, std::size_t lists) {
     if (detail::is_list(value)) return check_->list(value, lists);
     detail::TypeMeta type = detail::type_of(value, of_list);
+    if (type.kind.empty() && value.empty() && PyDict_Check(source.ptr()) && py::len(source) > 0)
+      value[to_json(py::str(*source.begin())).get<std::string>()] = nullptr;  // For the error to name.
     check_->item(value, type, lists);
-    batch_.emplace_back(std::move(value), std::move(type));
+    batch_.push_back({py::reinterpret_borrow<py::object>(source), std::move(value), std::move(type)});
     if (batch_.size() == batch_size) visit_batch();
   }
 
   void visit_batch() {
+    for (const Entry& entry : batch_) {
+      if (each_) each_(entry.source, entry.type);
+    }
     without_gil([&] {
-      for (auto& [object, type] : batch_) {
-        (*visit_)({object, type, {}});
-        object = nullptr;
+      for (Entry& entry : batch_) {
+        const auto whole = [&entry] {
+          const WithGil held;
+          return to_json(entry.source);
+        };
+        (*visit_)({entry.object, entry.type, whole});
+        entry.object = nullptr;
       }
     });
     batch_.clear();
@@ -84,7 +103,8 @@ class DataReader {
   const detail::Shapes* shapes_;
   detail::ListingCheck* check_;
   const detail::ItemVisitor* visit_;
-  std::vector<std::pair<Json, detail::TypeMeta>> batch_;
+  Each each_;
+  std::vector<Entry> batch_;
   py::handle root_;
   std::size_t visited_ = 0;
 };
@@ -100,6 +120,18 @@ detail::Extent add_listing(Listing& listing, py::handle objects, const detail::S
   detail::ListingCheck check;
   read_listing(objects, shapes, check, [&](const detail::Item& item) { listing.add(item.object, item.type); });
   return check.finish();
+}
+
+py::list items_of(py::handle objects) {
+  py::list items;
+  const detail::Shapes shapes;
+  const detail::ItemVisitor nothing = [](const detail::Item&) {};
+  detail::ListingCheck check;
+  DataReader(shapes, check, nothing, [&](py::handle object, const detail::TypeMeta& type) {
+    items.append(py::make_tuple(object, to_str(type.kind), to_str(type.api_version)));
+  }).read(objects);
+  std::ignore = check.finish();
+  return items;
 }
 
 Json to_event(py::handle event, const detail::Shapes& shapes) {

@@ -40,7 +40,9 @@ py::object vendor_ask(const Vendor& self, const kube::Pod& pod, Integer containe
 /// A cluster that knows only this vendor, this node and the pods on it.
 Cluster cluster_of_one(const Vendor& vendor, py::handle node, py::handle pods, Time now) {
   Cluster cluster({.vendors = {vendor}});
-  std::ignore = vendor.inventory(to_node(node));  // Asked about one node, a malformed one is an error.
+  const kube::Node asked = to_node(node);  // Asked about one node, a malformed one is an error.
+  if (asked.meta.name.empty()) throw Error({"node", "metadata.name"}, "is missing");
+  std::ignore = vendor.inventory(asked);
   Listing listing = cluster.begin_load(now);
   detail::ListingCheck check;
   read_listing(pods, cluster.shapes(), check, [&](const detail::Item& item) {

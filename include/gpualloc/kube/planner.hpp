@@ -12,15 +12,6 @@
 
 namespace gpualloc {
 
-/// A kind of object that a planner reads, so that its host must list and watch it.
-struct Watch {
-  std::string api_version{};
-  std::string kind{};
-  bool remote = false;  ///< In each cluster that the controller manages, not in its own.
-
-  friend bool operator==(const Watch&, const Watch&) = default;
-};
-
 namespace detail {
 
 /// What one pass of a reconciler is given. `object` and `options` name their fields in errors.
@@ -101,7 +92,8 @@ class Planner {
       detail::require_kind(root, kind());
       kube::Meta meta = detail::read_meta(root);
       if (meta.name.empty()) throw Error({label, "metadata.name"}, "is missing");
-      return self_.plan({root, std::move(meta), label, &observed, now, {self_.options, {options_label}}});
+      const Snapshot watched(observed, watches());
+      return self_.plan({root, std::move(meta), label, &watched, now, {self_.options, {options_label}}});
     } catch (const Error& cause) {
       const Error error = cause.object().empty() ? Error({label, cause.field()}, cause.problem()) : cause;
       return {.error = error.what(), .findings = {detail::finding("unreadable", error)}};
@@ -114,14 +106,16 @@ class Planner {
                                                  std::string_view cluster = {}) const {
     const auto change = detail::read_change(event, cluster);
     const auto is_watched = [&](const Watch& watch) {
-      return watch.kind == change->kind && watch.remote != cluster.empty();
+      return detail::type_of(*change->object).is(detail::group_of(watch.api_version), watch.kind) &&
+             watch.remote != cluster.empty();
     };
     if (!change || std::ranges::none_of(self_.watches, is_watched)) return {};
+    const Snapshot watched(observed, watches());
     std::vector<ObjectName> names;
     try {
-      if (self_.affected) names = self_.affected(*change, observed);
+      if (self_.affected) names = self_.affected(*change, watched);
     } catch (const Error&) {
-      if (observed.listed(kind())) names = detail::names_of(observed.list(kind()));
+      if (watched.listed(kind())) names = detail::names_of(watched.list(kind()));
     }
     if (is_watched(self_.subject)) names.push_back(detail::name_of(*change->object));
     std::erase_if(names, [](const ObjectName& one) { return one.name.empty(); });

@@ -10,23 +10,27 @@
 namespace gpualloc {
 namespace detail {
 
-/// Gives new followers their first listing from one stream. `also`, if given, sees every object, with the members that
-/// the followers or `shapes` name.
-inline Extent load_stream(std::span<Follower* const> followers, std::istream& input, Time now,
-                          const ItemVisitor& also = {}, Shapes shapes = {}) {
+inline ListingReader stream_reader(std::istream& input) {
+  return [&input](const auto& shapes, auto& check, const auto& visit) { read_stream(input, shapes, check, visit); };
+}
+
+/// Gives new followers their first listing, which is read once. `also`, if given, sees every object, with the members
+/// that the followers name.
+inline void load_listing(std::span<Follower* const> followers, const ListingReader& read, Time now,
+                         const ItemVisitor& also = {}) {
   std::vector<Listing> listings;
+  Shapes shapes;
   for (Follower* follower : followers) {
     shapes.widen(follower->shapes());
     listings.push_back(follower->begin_load(now));
   }
   ListingCheck check;
-  read_stream(input, shapes, check, [&](const Item& item) {
+  read(shapes, check, [&](const Item& item) {
     for (Listing& listing : listings) listing.add(item.object, item.type);
     if (also) also(item);
   });
-  Extent extent = check.finish();
+  const Extent extent = check.finish();
   for (Listing& listing : listings) listing.finish(extent);
-  return extent;
 }
 
 }  // namespace detail
@@ -38,7 +42,7 @@ inline Extent load_stream(std::span<Follower* const> followers, std::istream& in
 template <std::derived_from<Follower> T>
 T load(T follower, std::istream& input, Time now) {
   Follower* const only = &follower;
-  detail::load_stream({&only, 1}, input, now);
+  detail::load_listing({&only, 1}, detail::stream_reader(input), now);
   return follower;
 }
 

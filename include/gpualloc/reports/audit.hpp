@@ -20,7 +20,7 @@ GPUALLOC_DECL Audit audit(std::istream& input, Config config, Time now, const Au
 
 namespace gpualloc::detail {
 
-/// The same for any reader of a listing, which gives each object whole.
+/// The same for any reader of a listing.
 GPUALLOC_DECL reports::Audit audit_listing(const ListingReader& read, Config config, Time now,
                                            const reports::AuditOptions& options);
 

@@ -162,5 +162,5 @@ class Extender(Native):
     def failure(message: str) -> dict[str, str]: ...
 
 def _load(
-    file: str | PathLike[str] | IO[bytes], config: Config | None, keep: tuple[str, str] | None, now: Time | None = None
+    file: list[Any] | IO[bytes], config: Config | None, keep: tuple[str, str] | None, now: Time | None = None
 ) -> tuple[Cluster, set[str], list[dict[str, Any]]]: ...

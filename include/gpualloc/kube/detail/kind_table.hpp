@@ -32,12 +32,12 @@ inline bool is_misspelt(std::string_view text, std::string_view kind) {
 }
 
 /// Who an object is, however malformed the rest of it; empty if its name is missing or too long.
-inline std::optional<Owner> peek_owner(const Json& object, bool namespaced) {
+inline std::optional<Owner> peek_owner(const Json& object, bool namespaced, std::string_view default_ns = "default") {
   const std::string name = peek_meta(object, "name");
   const std::string ns = namespaced ? peek_meta(object, "namespace") : "";
   const std::string uid = peek_meta(object, "uid");
   if (name.empty() || std::max({name.size(), ns.size(), uid.size()}) > 253) return std::nullopt;
-  return Owner(namespaced && ns.empty() ? "default" : std::string_view(ns), name, uid);
+  return Owner(namespaced && ns.empty() ? default_ns : std::string_view(ns), name, uid);
 }
 
 /// One object of a listing or an event, read as far as it could be.

@@ -5,6 +5,7 @@
 #include <functional>
 #include <gpualloc/core/config.hpp>
 #include <gpualloc/kube/detail/cursor.hpp>
+#include <gpualloc/kube/detail/shape.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -83,6 +84,9 @@ struct Extent {
 
   /// The version at which it shows a kind; 0 if it does not say.
   [[nodiscard]] GPUALLOC_DECL std::uint64_t version(std::string_view group, std::string_view kind) const noexcept;
+
+  /// For a typed listing that has no list of the `kinds` that its caller names.
+  [[nodiscard]] GPUALLOC_DECL Error is_not_of(std::string_view kinds) const;
 };
 
 /// Is shown the parts of a listing in order, and refuses what is not provably all of one: that would read as if the
@@ -123,8 +127,8 @@ struct Item {
 };
 using ItemVisitor = std::function<void(const Item&)>;
 
-/// Visits each object of some listing, and shows all its parts to the check.
-using ListingReader = std::function<void(ListingCheck&, const ItemVisitor&)>;
+/// Visits each object of some listing, with at least the members named, and shows all its parts to the check.
+using ListingReader = std::function<void(const Shapes&, ListingCheck&, const ItemVisitor&)>;
 
 /// Visits one object, or each in an array, a `List`, a typed list, or any nesting of those, and shows all to `check`.
 GPUALLOC_DECL void walk_listing(const Json& objects, ListingCheck& check, const ItemVisitor& visit);

@@ -107,7 +107,7 @@ class Store {
       return note_nameless(object);
     }
     if (earlier != nullptr && (earlier->version == 0 || object.version == 0)) {
-      news.findings.push_back(repeated("is listed twice, with no resourceVersion to tell the newer; the last counts"));
+      news.findings.push_back(repeated(Versions::listed_twice));
     } else if (earlier != nullptr && earlier->version > object.version) {
       return;
     }
@@ -122,10 +122,7 @@ class Store {
       if (!part.covered) continue;
       state.listed = true;
       if (is_superseded(row, part)) {
-        state.findings.push_back(
-            finding("outdated", {"listing of " + kind_at(row).name, "metadata.resourceVersion"},
-                    concat(part.version, " is before an earlier listing's, ", state.versions.listed_version(),
-                           ", so it was ignored; if the cluster was restored from a backup, restart")));
+        state.findings.push_back(state.versions.outdated(kind_at(row).name, part.version));
       } else if (!part.doubtful) {
         drop_missing(follower, row, scope);
         if (part.typed) state.versions.set_listed_version(part.version);
@@ -179,7 +176,7 @@ class Store {
 
   /// Whether a later listing of the kind has been loaded.
   [[nodiscard]] bool is_superseded(std::size_t row, const Scope::Part& part) const noexcept {
-    return part.typed && part.version != 0 && part.version < kinds_[row].versions.listed_version();
+    return part.typed && kinds_[row].versions.supersede(part.version);
   }
 
   /// Whether what is known of a name is newer than what a listing shows under it.

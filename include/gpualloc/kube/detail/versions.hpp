@@ -57,9 +57,21 @@ class Versions {
     return was_gone && replaced;
   }
 
-  /// The newest version at which all the objects were listed; 0 if no listing said. What it lacked was gone by then.
-  [[nodiscard]] std::uint64_t listed_version() const noexcept { return listed_version_; }
+  /// Records that all the objects were listed at `version`, so that any that it lacked was gone by then.
   void set_listed_version(std::uint64_t version) noexcept { listed_version_ = std::max(listed_version_, version); }
+
+  /// Whether a later listing than one at `version` has been loaded, and what to say of that.
+  [[nodiscard]] bool supersede(std::uint64_t version) const noexcept {
+    return version != 0 && version < listed_version_;
+  }
+  [[nodiscard]] Finding outdated(std::string_view kind, std::uint64_t version) const {
+    return finding("outdated", {concat("listing of ", kind), "metadata.resourceVersion"},
+                   concat(version, " is before an earlier listing's, ", listed_version_,
+                          ", so it was ignored; if the cluster was restored from a backup, restart"));
+  }
+
+  static constexpr std::string_view listed_twice =
+      "is listed twice, with no resourceVersion to tell the newer; the last counts";
 
   /// Whether something newer than `version`, which is not 0, was known of this name before listing number `listing`.
   [[nodiscard]] bool knows_newer(const Owner& id, std::uint64_t version, std::uint32_t listing) const {

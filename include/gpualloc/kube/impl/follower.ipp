@@ -18,6 +18,7 @@ struct Listing::State {
   detail::ListingCheck check{};
   std::deque<detail::Observed> objects{};
   std::set<std::string> skipped{};
+  std::vector<std::string> unfollowed{};  // The core kinds that were named for the host's other followers.
 
   /// A guess by shape knows only the core kinds, and would take a GPU for a Node.
   [[nodiscard]] bool assumes(const detail::TypeMeta& type) const {
@@ -38,11 +39,10 @@ struct Listing::State {
       part.typed = has_list && extent.typed;
       part.version = extent.version(kind.group, kind.name);
     }
-    if (by_name && !lacking.empty() && std::ranges::none_of(scope.parts, &detail::Scope::Part::covered)) {
-      throw Error({"listing", "kinds"},
-                  detail::concat("names ", detail::join(lacking, ", "), ", but the listing is a list of ",
-                                 detail::printable(extent.lists.front().items.qualified())));
-    }
+    const bool borne_out =
+        std::ranges::any_of(scope.parts, &detail::Scope::Part::covered) ||
+        std::ranges::any_of(unfollowed, [&](const auto& kind) { return extent.has_list_of("", kind); });
+    if (by_name && !lacking.empty() && !borne_out) throw extent.is_not_of(detail::join(lacking, ", "));
   }
 
   void begin() const {
@@ -146,10 +146,11 @@ GPUALLOC_DECL Listing Follower::begin_listing(Time now, const Listed& listed) {
     if (const auto row = table.named(name)) {
       kind = table.rows()[*row].kind.name;
       state->scope.parts[*row].covered = true;
-    }
-    if (kind.empty()) {
+    } else if (!kind.empty()) {
+      state->unfollowed.push_back(kind);
+    } else {
       std::vector<std::string> names;
-      for (const detail::FollowedKind& row : table.rows()) names.push_back(row.kind.name);
+      for (const detail::FollowedKind& one : table.rows()) names.push_back(one.kind.name);
       throw Error({"listing", "kinds"}, detail::quote(name) + " is not one of " + detail::join(names, ", "));
     }
     if (listed.kinds->size() == 1) state->assumed_kind = kind;

@@ -61,6 +61,11 @@ GPUALLOC_DECL std::uint64_t Extent::version(std::string_view group, std::string_
   return oldest.value_or(0);
 }
 
+GPUALLOC_DECL Error Extent::is_not_of(std::string_view kinds) const {
+  return {{"listing", "kinds"},
+          printable(concat("names ", kinds, ", but the listing is a list of ", lists.front().items.qualified()))};
+}
+
 inline Error partial_listing() {
   return {{"listing", "metadata.continue"}, "is set, so this is one page of a listing; join all the pages first"};
 }
@@ -70,7 +75,9 @@ inline Error no_object(const Json& mapping) {
   const std::string_view message = text_in(mapping, "message");
   const std::string cause = !message.empty()           ? "it looks like a failed request: " + quote(message)
                             : mapping.contains("type") ? "it looks like a watch event"
-                                                       : "it has neither kind nor metadata";
+                            : mapping.empty()
+                                ? "it has neither kind nor metadata"
+                                : concat("it has ", quote(mapping.begin().key()), ", but neither kind nor metadata");
   return {{"listing"}, "holds a mapping that is no Kubernetes object; " + cause};
 }
 
@@ -96,7 +103,8 @@ GPUALLOC_DECL void ListingCheck::item(const Json& object, const TypeMeta& type, 
   if (type.kind == "Table" || type.kind == "WatchEvent" || object.contains("items"))
     throw Error({"listing", "kind"}, quote(type.kind) + " is not a list of objects");
   if (type.kind.empty() && (!object.contains("metadata") || object.contains("message"))) throw no_object(object);
-  has_objects_ = has_objects_ || is_core_kind(type.kind) || (!type.kind.empty() && object.contains("metadata"));
+  const bool has_parts = object.contains("metadata") || object.contains("spec");
+  has_objects_ = has_objects_ || is_core_kind(type.kind) || (!type.kind.empty() && has_parts);
   if (!stray_) stray_ = Error({"listing"}, "holds no Kubernetes object with a name");
 }
 

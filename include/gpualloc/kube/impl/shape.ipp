@@ -81,6 +81,7 @@ GPUALLOC_DECL Shapes::Shapes()
               {"api_version"},
               {"message"},
               {"code"},
+              {"spec", {{"nodeName"}}},
               {"metadata", {{"name"}, {"namespace"}, {"generateName"}, {"uid"}, {"resourceVersion"}, {"continue"}}}}},
       any_(other_) {
   any_.widen(

@@ -39,14 +39,15 @@ inline std::optional<Snapshot> assume_empty(const Snapshot& observed, const std:
   for (const Planner* planner : planners) {
     for (const Watch& watch : planner->watches()) {
       for (const std::string& cluster : watch.remote ? remote : std::vector<std::string>(1)) {
-        if (!observed.listed(watch.kind, cluster)) missing.emplace(cluster, watch.kind);
+        if (!observed.listed(qualified(watch), cluster)) missing.emplace(cluster, qualified(watch));
       }
     }
   }
   if (missing.empty()) return std::nullopt;
   Snapshot filled = observed;
-  for (const auto& [cluster, kind] : missing) {
-    filled.sync(Json::array(), std::vector{kind}, cluster);
+  for (const auto& [cluster, with_group] : missing) {
+    filled.sync(Json::array(), std::vector{with_group}, cluster);
+    const std::string kind = with_group.substr(0, with_group.find('.'));
     std::vector<std::string>& list = cluster.empty() ? report.missing_kinds : report.missing_clusters;
     if (const std::string& name = cluster.empty() ? kind : cluster; list.empty() || list.back() != name)
       list.push_back(name);
@@ -61,12 +62,13 @@ namespace reports {
 GPUALLOC_DECL Plans plan_all(const Snapshot& observed, const std::vector<Planner>& planners, Time now) {
   std::vector<const Planner*> busy;
   for (const Planner& planner : planners) {
-    if (observed.listed(planner.kind()) && !observed.list(planner.kind()).empty()) busy.push_back(&planner);
+    const std::string kind = detail::qualified(planner.watches().front());
+    if (observed.listed(kind) && !observed.list(kind).empty()) busy.push_back(&planner);
   }
   Plans report;
   const std::optional<Snapshot> assumed = detail::assume_empty(observed, busy, report);
   for (const Planner* planner : busy) {
-    for (const Json* object : observed.list(planner->kind())) {
+    for (const Json* object : observed.list(detail::qualified(planner->watches().front()))) {
       detail::interruption_point();
       Plan plan = planner->plan(*object, assumed ? *assumed : observed, now);
       if (assumed && detail::takes_away(plan, *object)) plan = planner->plan(*object, observed, now);

@@ -157,9 +157,10 @@ class TfPass : public PlanBuilder {
   /// The object that controls `object`, with its `apiVersion`. Null if it is gone, or its kind is not listed.
   [[nodiscard]] Json controller_of(const TfObject& object) const {
     const auto reference = object.controller();
-    if (!reference || !observed.listed((*reference)["kind"].text())) return {};
-    const Json* found = observed.find((*reference)["kind"].text(), {object.meta.ns, (*reference)["name"].text()});
-    if (found == nullptr || peek_meta(*found, "uid") != (*reference)["uid"].text()) return {};
+    if (!reference) return {};
+    const Json* found = observed.owner((*reference)["kind"].text(), {object.meta.ns, (*reference)["name"].text()},
+                                       (*reference)["uid"].text());
+    if (found == nullptr) return {};
     Json owner = *found;
     owner["apiVersion"] = (*reference)["apiVersion"].text();
     return owner;

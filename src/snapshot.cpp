@@ -1,0 +1,1 @@
+#include <gpualloc/kube/impl/snapshot.ipp>
