@@ -54,7 +54,8 @@ def test_other_mistakes_get_status_2(tmp_path):
     config = save(tmp_path, "config.yaml", {"nvidia": {"typo": 1}})
     for arguments, words in [
         (["top", "-f", tmp_path / "missing"], "No such file"),
-        (["top", "-f", tmp_path], "Is a directory"),
+        (["top", "-f", tmp_path], "config.yaml: holds a mapping that is no Kubernetes object"),
+        (["top", "-f", CLUSTER, "--config", save(tmp_path, "items.yaml", "items: 5")], "items.yaml: "),
         (["top", "-f", CLUSTER, "--config", config], "nvidia.typo"),
         (["explain", "ml/nobody", "-f", CLUSTER], "no pod ml/nobody"),
         (["explain", invalid, "-f", CLUSTER], '"16Gi" is not a whole number of MiB'),

@@ -200,6 +200,13 @@ def test_a_signal_handler_cannot_deadlock_on_the_call_that_it_interrupts():
         signalled(lambda: ga.reports.plan_all(snapshot, planners), lambda: snapshot.knows("any"))
 
 
+@pytest.mark.parametrize("call", ["fit", "annotate"])
+@pytest.mark.parametrize("name", [None, "n" * 254])
+def test_a_vendor_refuses_a_node_without_a_usable_name(call, name):
+    with pytest.raises(ga.Error, match=r"metadata\.name"):
+        getattr(ga.vendors.Vendor("NVIDIA"), call)(pod(gpu()), {"kind": "Node", "metadata": {"name": name}})
+
+
 def test_a_denied_admission_is_false():
     assert ga.Admission(pod(gpu()))
     assert not cluster_of(gpu_node()).admit(pod(gpu(securityContext={"privileged": True})))

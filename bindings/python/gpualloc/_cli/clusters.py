@@ -7,7 +7,7 @@ from typing import Any
 from .. import Cluster
 from .._core.cluster import _load
 from .configuration import checked_config
-from .dump import read_objects, sources
+from .dump import read_listing, sources
 from .streaming import stream
 
 RESOURCES = "nodes,pods,resourcequotas"
@@ -33,22 +33,12 @@ class Loaded:
 def load_cluster(files: Sequence[str], config_file: str | None, pod: tuple[str, str] | None = None) -> Loaded:
     config = checked_config(config_file)
     names = sources(files, RESOURCES)
-    streamed = stream(names, RESOURCES, lambda file: _load(file, config, pod), lambda loaded: loaded[1])
-    if streamed:
-        cluster, kinds, pods = streamed
-    else:
-        objects = read_objects(names, RESOURCES)
-        cluster, kinds = Cluster(objects, config), {_kind(one) for one in objects}
-        pods = [one for one in objects if _kind(one) == "Pod"]
+
+    def load(source: Any) -> tuple[Cluster, set[str], list[dict[str, Any]]]:
+        return _load(source, config, pod)
+
+    cluster, kinds, pods = stream(names, load) or load(read_listing(names, RESOURCES))
     return Loaded(cluster, [kind for kind in KINDS if kind not in kinds], pods)
-
-
-def _kind(one: dict[str, Any]) -> str:
-    spec, status = (part if isinstance(part := one.get(key), dict) else {} for key in ("spec", "status"))
-    guess = (
-        "Pod" if "containers" in spec else "ResourceQuota" if "hard" in spec else "Node" if "capacity" in status else ""
-    )
-    return str(one.get("kind") or guess)
 
 
 def identity(one: dict[str, Any]) -> tuple[str, str]:

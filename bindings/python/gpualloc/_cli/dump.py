@@ -1,15 +1,19 @@
 """Reads the Kubernetes objects that a command is given."""
 
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
-from .. import Error, dpf, tensor_fusion
+from .. import Error, Snapshot, dpf, tensor_fusion
+from .._core.kube import _items
+from .._core.planning import _meant
 from .documents import label, read_documents
-from .output import plain, warn
+from .output import print_findings, warn
+
+_SUFFIXES = (".json", ".yaml", ".yml")
 
 
 def sources(files: Sequence[str], resources: str) -> Sequence[str]:
@@ -23,84 +27,68 @@ def sources(files: Sequence[str], resources: str) -> Sequence[str]:
     return ["-"]
 
 
-def read_objects(files: Sequence[str], resources: str) -> list[dict[str, Any]]:
-    """Every object in the files, with lists opened and their items given a `kind`."""
-    return [found for source in sources(files, resources) for found in objects_in(source)]
-
-
-def read_for_planning(files: Sequence[str], resources: str) -> list[dict[str, Any]]:
-    """The same with each object once, and warnings for what a `Cluster` would make findings of."""
-    objects = _newest(read_objects(files, resources))
-    _warn_of_slips({(str(one.get("apiVersion")), str(one.get("kind"))) for one in objects})
-    return objects
+def read_listing(files: Sequence[str], resources: str) -> list[Any]:
+    """The documents of the files, each of which is a whole listing."""
+    return [one for source in sources(files, resources) for documents, _ in _read(source) for one in documents]
 
 
 def objects_in(source: str) -> list[dict[str, Any]]:
-    documents = read_documents(source)
-    if not documents:
-        raise Error(f"{label(source)}: is empty")
-    objects = list(_flatten(documents, "", label(source)))
-    if _metadata(documents[-1], "continue"):
-        raise Error(f"{label(source)}: metadata.continue is set, so this is one page of a listing; join all the pages")
-    return objects
+    """Every object in a file or directory, with lists opened and their items given a `kind`."""
+    return [one for _, objects in _read(source) for one in objects]
 
 
-def _metadata(value: Any, key: str) -> str:
-    metadata = value.get("metadata") if isinstance(value, dict) else None
-    return str(metadata.get(key) or "") if isinstance(metadata, dict) else ""
+def read_for_planning(files: Sequence[str], resources: str) -> list[dict[str, Any]]:
+    """Every object in the files once, in its newest version, with a warning for what might be a slip."""
+    objects = [one for source in sources(files, resources) for one in objects_in(source)]
+    planners = [*dpf.planners(), *tensor_fusion.planners()]
+    for version, kind in sorted({(str(one.get("apiVersion") or ""), str(one.get("kind"))) for one in objects}):
+        if meant := _meant(version, kind, planners):
+            warn(f"objects of kind {kind!r} are skipped; is {meant} meant?")
+    snapshot = Snapshot(objects)
+    print_findings(finding for finding in snapshot.findings if finding["code"] == "repeated")
+    by_name = {_key(one): one for one in objects}
+    return [(snapshot.find(*key) if isinstance(key, tuple) else None) or one for key, one in by_name.items()]
 
 
-def _newest(objects: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Of an object that is given twice, the higher resourceVersion counts, as in a `Cluster`."""
-    kept: dict[object, dict[str, Any]] = {}
-    for one in objects:
-        kind, namespace, name = str(one.get("kind")), _metadata(one, "namespace"), _metadata(one, "name")
-        key = (kind, namespace, name) if name else id(one)
-        earlier = kept.setdefault(key, one)
-        if earlier is one or earlier == one:
-            continue
-        before, after = (_metadata(each, "resourceVersion") for each in (earlier, one))
-        if not before.isdecimal() or not after.isdecimal() or before == after:
-            warn(
-                f"repeated: {kind} {namespace}{namespace and '/'}{name}: is listed twice, with no resourceVersion to "
-                "tell the newer; the last counts"
-            )
-        elif (len(before), before) > (len(after), after):
-            continue
-        kept[key] = one
-    return list(kept.values())
-
-
-def _warn_of_slips(kinds: set[tuple[str, str]]) -> None:
-    """A kind that nothing reads is skipped, so one that is nearly a known kind must be pointed out."""
-    planners = (*dpf.planners(), *tensor_fusion.planners())
-    known = {(watch["api_version"], watch["kind"]) for planner in planners for watch in planner.watches}
-    for version, kind in sorted(kinds - known):
-        for meant in sorted(other for group, other in known if group == version):
-            ours, theirs = Counter(kind.lower()), Counter(meant.lower())
-            if (ours - theirs).total() <= 1 and (theirs - ours).total() <= 1:
-                warn(f"objects of kind {kind!r} are skipped; is {meant} meant?")
-                break
+def _key(one: dict[str, Any]) -> tuple[str, tuple[str, str]] | int:
+    """What a snapshot knows an object by, if it has a name."""
+    metadata = one.get("metadata")
+    if not isinstance(metadata, dict) or not metadata.get("name"):
+        return id(one)
+    group = str(one.get("apiVersion") or "").rpartition("/")[0]
+    return f"{one['kind']}{group and '.'}{group}", (str(metadata.get("namespace") or ""), str(metadata["name"]))
 
 
 def _arguments(context: click.Context) -> list[click.Parameter]:
     return [parameter for parameter in context.command.params if isinstance(parameter, click.Argument)]
 
 
-def _flatten(value: Any, item_kind: str, name: str) -> Iterator[dict[str, Any]]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _flatten(item, item_kind, name)
-        return
-    if not isinstance(value, dict):
-        raise Error(f"{name}: {str(value)[:60]!r} is not a Kubernetes object; use `kubectl get ... -o json`")
-    kind = str(value.get("kind") or "")
-    if kind == "Status":
-        raise Error(f"{name}: holds a failed request, not objects: {plain(value.get('message'))}")
-    if kind.endswith("List") or (not kind and "items" in value):
-        yield from _flatten(value.get("items") or [], kind.removesuffix("List"), name)
-    elif "metadata" not in value and not kind:
-        keys = ", ".join(map(plain, list(value)[:5]))
-        raise Error(f"{name}: a mapping with the keys {keys} is not a Kubernetes object")
-    else:
-        yield value if kind or not item_kind else {**value, "kind": item_kind}
+def _read(source: str) -> Iterator[tuple[list[Any], list[dict[str, Any]]]]:
+    """The documents and the objects of each file that `source` stands for. In a directory, a file may be empty."""
+    found = [(name, documents) for name in _files_in(source) if (documents := read_documents(name))]
+    if not found:
+        raise Error(f"{label(source)}: is empty")
+    for name, documents in found:
+        try:
+            yield documents, [_typed(*item) for item in _items(documents)]
+        except Error as problem:
+            raise Error(f"{label(name)}: {str(problem).removeprefix('listing: ')}") from None
+
+
+def _files_in(source: str) -> list[str]:
+    """As in kubectl, a directory stands for its own JSON and YAML files, by name."""
+    try:
+        if source == "-" or not Path(source).is_dir():
+            return [source]
+        names = sorted(str(path) for path in Path(source).iterdir() if path.suffix in _SUFFIXES and not path.is_dir())
+    except OSError as cause:
+        raise Error(f"{source}: {cause.strerror}") from None
+    if not names:
+        raise Error(f"{source}: is a directory with no {', '.join(_SUFFIXES)} file")
+    return names
+
+
+def _typed(item: Any, kind: str, api_version: str) -> dict[str, Any]:
+    if not isinstance(item, dict):
+        raise Error(f"{str(item)[:60]!r} is not a Kubernetes object; use `kubectl get ... -o json`")
+    return item | {key: value for key, value in (("kind", kind), ("apiVersion", api_version)) if value}

@@ -17,7 +17,7 @@ files = click.option(
     "files",
     multiple=True,
     metavar="FILE",
-    help="Objects as JSON or YAML; repeatable. Default: standard input, which is also `-`.",
+    help="Objects as JSON or YAML, or a directory of them; repeatable. Default: standard input, which is also `-`.",
 )
 namespace = click.option("-n", "--namespace", help="The namespace, as in kubectl.")
 output = click.option(

@@ -2,7 +2,7 @@
 
 import codecs
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from io import BufferedReader
 from pathlib import Path
 from typing import TypeVar
@@ -13,12 +13,7 @@ from .documents import label
 Answer = TypeVar("Answer")
 
 
-def stream(
-    names: Sequence[str],
-    resources: str,
-    read: Callable[[BufferedReader], Answer],
-    kinds: Callable[[Answer], Collection[str]],
-) -> Answer | None:
+def stream(names: Sequence[str], read: Callable[[BufferedReader], Answer]) -> Answer | None:
     """What `read` makes of the input. None, with nothing consumed, unless that is one file of JSON in UTF-8."""
     if len(names) != 1:
         return None
@@ -36,8 +31,6 @@ def stream(
         raise Error(f"{label(source)}: {cause.strerror}") from None
     except Error as problem:
         raise Error(f"{label(source)}: {str(problem).removeprefix('listing: ')}") from None
-    if answer is not None and set(kinds(answer)) == {""}:
-        raise Error(f"{label(source)}: holds no Kubernetes object; use `kubectl get {resources} -A -o json`")
     return answer
 
 

@@ -12,7 +12,7 @@ from ..._types import Audit, Problem
 from .. import dpu_clusters, options
 from ..clusters import RESOURCES
 from ..configuration import checked_config
-from ..dump import read_objects, sources
+from ..dump import read_listing, sources
 from ..grouping import some
 from ..output import print_json, say
 from ..streaming import stream
@@ -61,7 +61,7 @@ def audit(
 
     run([])  # A bad option is not the file's fault.
     names = sources(files, RESOURCES)
-    found = stream(names, RESOURCES, run, lambda done: done["kinds"]) or run(read_objects(names, RESOURCES))
+    found = stream(names, run) or run(read_listing(names, RESOURCES))
     problems = [one for one in found["problems"] if not namespace or _involves(one, namespace)]
     missing = [kind for kind in _UNCHECKED if kind not in found["kinds"]]
     if output == "json":
