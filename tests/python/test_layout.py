@@ -11,6 +11,7 @@ FLOORS = {
     "ip": 2,
     "devices": 2,
     "kube": 2,
+    "dra": 3,
     "placement": 3,
     "vendors": 3,
     "cluster": 4,

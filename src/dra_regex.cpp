@@ -1,0 +1,1 @@
+#include <gpualloc/dra/impl/pattern.ipp>
