@@ -18,6 +18,8 @@ import pytest
 from support import ROOT
 
 PROGRAMS = Path(os.environ.get("GPUALLOC_CONTROL_PLANE", ROOT / "build" / "control-plane")) / "bin"
+DRA_FEATURES = ("ConsumableCapacity", "DeviceBindingConditions", "DeviceTaints", "PartitionableDevices")
+DRA_GATES = ",".join(f"DRA{feature}=true" for feature in DRA_FEATURES)
 MERGE_PATCH = "application/merge-patch+json"
 
 
@@ -53,7 +55,7 @@ class ApiServer:
 
     def request(self, method, path, body=None, content_type="application/json"):
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
-        data = None if body is None else json.dumps(body).encode()
+        data = None if body is None else json.dumps(body, separators=(",", ":")).encode()
         try:
             with self._opener.open(
                 urllib.request.Request(self.url + path, data, headers, method=method), timeout=60
@@ -180,7 +182,8 @@ def api_servers(*folders):
                 --tls-private-key-file=tls.key --token-auth-file=tokens.csv --authorization-mode=RBAC
                 --service-account-issuer=https://127.0.0.1 --service-account-key-file=tls.key
                 --service-account-signing-key-file=tls.key --service-cluster-ip-range=10.96.0.0/24
-                --feature-gates=WatchList=false --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"""
+                --feature-gates=WatchList=false,{DRA_GATES}
+                --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"""
             server.process = stack.enter_context(program(folder, "kube-apiserver", *flags.split()))
             servers.append(server)
         try:

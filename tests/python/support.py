@@ -20,7 +20,8 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{at + 1}: &a{at + 1} [*a{at}, *a{at}]\
 
 def data(name):
     """A captured payload; a list of them for a .jsonl file."""
-    text = (DATA / name).read_text()
+    stored = (DATA / name).read_bytes()
+    text = (gzip.decompress(stored) if name.endswith(".gz") else stored).decode()
     return [json.loads(line) for line in text.splitlines()] if name.endswith(".jsonl") else json.loads(text)
 
 

@@ -1,6 +1,6 @@
 """Host ports, ring indices, IP blocks and accelerator shares for Kubernetes controllers."""
 
-from . import dpf, reports, tensor_fusion, vendors
+from . import dpf, dra, reports, tensor_fusion, vendors
 from ._core.cluster import (
     NODE_LOCK_SCHEDULE,
     BindAnswer,
@@ -55,6 +55,7 @@ __all__ = [
     "Simulation",
     "Snapshot",
     "dpf",
+    "dra",
     "get_cmake_dir",
     "get_include",
     "reports",

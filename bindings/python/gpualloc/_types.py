@@ -22,6 +22,7 @@ Changes: TypeAlias = Mapping[str, Any] | str
 #: Those, or a whole configuration.
 Config: TypeAlias = Changes | vendors.Config
 Prospect: TypeAlias = Literal["fits", "not-now", "excluded", "never-fits"]
+ClaimResult: TypeAlias = Literal["allocated", "unfit", "invalid-pool", "error", "undecided"]
 Stage: TypeAlias = Literal["reserved", "confirmed"]
 
 
@@ -31,6 +32,26 @@ class Finding(TypedDict):
     field: str
     message: str
     others: list[str]
+
+
+class NodeOutcome(TypedDict):
+    result: ClaimResult
+    score: float
+
+
+class Rejection(TypedDict):
+    check: str
+    subject: str
+    devices: int
+    holders: list[str]
+    message: str
+
+
+class RequestReasons(TypedDict):
+    wanted: int
+    available: int
+    rejections: list[Rejection]
+    message: str
 
 
 class PortHolding(TypedDict):
