@@ -294,3 +294,18 @@ def test_a_directory_stands_for_its_own_json_and_yaml_files(tmp_path):
         assert run(command, "-f", tmp_path).stdout == run(command, "-f", DATA / "cluster.json").stdout != ""
     save(tmp_path, "values.yaml", "replicas: 3\n")
     assert "values.yaml: holds a mapping that is no Kubernetes object" in run("top", "-f", tmp_path).stderr
+
+
+@pytest.mark.parametrize(
+    ("changes", "asked"),
+    [
+        ({"kind": "GPUPol"}, "is GPUPool meant?"),
+        ({"kind": "\uff27PUPool"}, "a kind has only ASCII letters and digits"),
+        ({"apiVersion": "tensorfusion.ai/v1"}, "is the group tensor-fusion.ai meant?"),
+    ],
+)
+def test_a_slip_in_a_kind_or_its_group_is_pointed_out(changes, asked):
+    gpus = tf.GpuAllocator()
+    gpus.sync([POOL | changes])
+    assert [asked in one["message"] for one in gpus.findings] == [True]
+    assert asked in run("plan", stdin=json.dumps(POOL | changes)).stderr

@@ -91,11 +91,11 @@ const Area planning_area("planning", 2, [](py::module_& module) {
   bind_snapshot(module);
   bind_planner(module);
   module.def(
-      "_meant",
+      "_slip",
       [](std::string api_version, std::string kind, const std::vector<Planner>& planners) {
         std::vector<Watch> watches;
         for (const Planner& one : planners) watches.insert(watches.end(), one.watches().begin(), one.watches().end());
-        return detail::misspelt_watch({std::move(kind), std::move(api_version)}, watches);
+        return detail::slip_among({std::move(kind), std::move(api_version)}, watches);
       },
       "api_version"_a, "kind"_a, "planners"_a);
 });

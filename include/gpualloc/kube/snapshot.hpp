@@ -55,8 +55,8 @@ struct Change {
 /// Empty for a bookmark. The result points into `event`. @throws Error if it is malformed or reports a failed watch.
 GPUALLOC_DECL std::optional<Change> read_change(const Json& event, std::string_view cluster);
 
-/// The watched kind that `type` looks like a slip for, if it is not watched itself.
-GPUALLOC_DECL std::optional<std::string> misspelt_watch(const TypeMeta& type, std::span<const Watch> watches);
+/// What to ask of a type that is not watched and looks like a slip; else empty.
+GPUALLOC_DECL std::string slip_among(const TypeMeta& type, std::span<const Watch> watches);
 
 /// `GPU.tensor-fusion.ai`
 inline std::string qualified(const Watch& watch) { return TypeMeta{watch.kind, watch.api_version}.qualified(); }

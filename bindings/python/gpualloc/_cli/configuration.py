@@ -50,6 +50,10 @@ def _read_config(source: str) -> tuple[dict[str, Any], bool]:
             raise Error(f"{label(source)}: expected one ConfigMap with the key device-config.yaml")
         key, text = named[0]
         documents = parse_documents(str(text), f"{label(source)}: {key}")
+    elif kinds := sorted({str(one["kind"]) for one in items if isinstance(one, dict) and "kind" in one}):
+        raise Error(
+            f"{label(source)}: expected a ConfigMap or HAMi's device configuration; it has the kinds {kinds[:5]}"
+        )
     if len(documents) != 1 or not isinstance(documents[0], dict):
         raise Error(f"{label(source)}: expected one mapping, HAMi's device configuration")
     return documents[0], bool(maps)

@@ -58,7 +58,10 @@ def read_text(source: str) -> str:
                 data = _read_all(file, source)
     except OSError as cause:
         raise Error(f"{label(source)}: {cause.strerror}") from None
-    return _decode(data, label(source))
+    text = _decode(data, label(source))
+    if re.match(r"\s*```", text):
+        raise Error(f"{label(source)}: is a block of Markdown; remove the lines with ```")
+    return text
 
 
 def read_documents(source: str) -> list[Any]:
@@ -72,11 +75,13 @@ def parse_documents(text: str, name: str) -> list[Any]:
             raise Error(f"{name}: is {what}, not objects; use `kubectl get ... -o json`")
     json_problem = None
     try:
-        if text.lstrip()[:1] in ("{", "["):
+        if text.lstrip().startswith(("{", "[", "//", "/*")):
             try:
                 return _parse_json(text, name)
             except json.JSONDecodeError as cause:
                 json_problem = f"line {cause.lineno}, column {cause.colno}: not valid JSON: {cause.msg}"
+                if text.startswith(("//", "/*"), cause.pos):
+                    raise Error(f"{name}: line {cause.lineno}: is a comment, and JSON has none") from None
         _check_yaml(text, name)
         return [document for document in yaml.load_all(text, _Loader) if document is not None]
     except yaml.MarkedYAMLError as cause:

@@ -9,7 +9,7 @@ import click
 
 from .. import Error, Snapshot, dpf, tensor_fusion
 from .._core.kube import _items
-from .._core.planning import _meant
+from .._core.planning import _slip
 from .documents import label, read_documents
 from .output import print_findings, warn
 
@@ -42,8 +42,8 @@ def read_for_planning(files: Sequence[str], resources: str) -> list[dict[str, An
     objects = [one for source in sources(files, resources) for one in objects_in(source)]
     planners = [*dpf.planners(), *tensor_fusion.planners()]
     for version, kind in sorted({(str(one.get("apiVersion") or ""), str(one.get("kind"))) for one in objects}):
-        if meant := _meant(version, kind, planners):
-            warn(f"objects of kind {kind!r} are skipped; is {meant} meant?")
+        if slip := _slip(version, kind, planners):
+            warn(f"objects of kind {kind!r} are skipped; {slip}")
     snapshot = Snapshot(objects)
     print_findings(finding for finding in snapshot.findings if finding["code"] == "repeated")
     by_name = {_key(one): one for one in objects}

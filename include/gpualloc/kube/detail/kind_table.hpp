@@ -26,9 +26,20 @@ inline bool names_kind(std::string_view text, std::string_view kind) {
   return given == name || given == name + (name.ends_with('s') ? "es" : "s");
 }
 
-/// Whether `text`, which is not `kind`, looks like it misspelt.
-inline bool is_misspelt(std::string_view text, std::string_view kind) {
-  return is_one_slip_apart(lower(text), lower(kind)) || names_kind(trim(text), kind);
+/// What to ask of a type that is not this kind, if it looks like a slip for it; else empty.
+/// Without an `apiVersion`, only the core kinds are suspected: a DPU is no GPU misspelt.
+inline std::string slip_for(const TypeMeta& type, std::string_view group, std::string_view kind) {
+  const std::string_view given = group_of(type.api_version);
+  if (given == group && (is_one_slip_apart(lower(type.kind), lower(kind)) || names_kind(trim(type.kind), kind)))
+    return concat("is ", kind, " meant?");
+  const bool near_group = !given.empty() && (is_one_slip_apart(given, group) || lower(trim(given)) == group);
+  return type.kind == kind && near_group ? concat("is the group ", group, " meant?") : "";
+}
+
+/// The same for a kind that no API server would take, such as one in full-width letters.
+inline std::string slip_in_letters(const TypeMeta& type) {
+  const auto is_plain = [](char letter) { return contains("abcdefghijklmnopqrstuvwxyz0123456789-", {&letter, 1}); };
+  return std::ranges::all_of(lower(type.kind), is_plain) ? "" : "a kind has only ASCII letters and digits";
 }
 
 /// Who an object is, however malformed the rest of it; empty if its name is missing or too long.
@@ -113,14 +124,14 @@ class KindTable {
  private:
   static Observed unknown(const Error& problem) { return {.findings = {finding("unreadable", problem)}}; }
 
-  /// Without an `apiVersion`, only the core kinds are suspected: a DPU is no GPU misspelt.
   [[nodiscard]] std::optional<Observed> misspelt(const Json& object, const TypeMeta& type) const {
+    std::string slip;
     for (const FollowedKind& row : rows_) {
-      if (group_of(type.api_version) != row.kind.group || !is_misspelt(type.kind, row.kind.name)) continue;
-      return unknown(Error({peek_label("object", object), "kind"},
-                           concat(quote(type.kind), " is not a kind; is ", row.kind.name, " meant?")));
+      if (slip.empty()) slip = slip_for(type, row.kind.group, row.kind.name);
     }
-    return std::nullopt;
+    if (slip.empty()) slip = slip_in_letters(type);
+    if (slip.empty()) return std::nullopt;
+    return unknown(Error({peek_label("object", object), "kind"}, concat(quote(type.kind), " is not a kind; ", slip)));
   }
 
   static FollowedKind both(FollowedKind first, FollowedKind second) {

@@ -174,14 +174,13 @@ GPUALLOC_DECL std::optional<Change> read_change(const Json& event, std::string_v
                 type == "DELETED"};
 }
 
-GPUALLOC_DECL std::optional<std::string> misspelt_watch(const TypeMeta& type, std::span<const Watch> watches) {
-  std::optional<std::string> meant;
+GPUALLOC_DECL std::string slip_among(const TypeMeta& type, std::span<const Watch> watches) {
+  std::string slip;
   for (const Watch& watch : watches) {
-    if (group_of(watch.api_version) != group_of(type.api_version)) continue;
-    if (watch.kind == type.kind) return std::nullopt;
-    if (!meant && is_misspelt(type.kind, watch.kind)) meant = watch.kind;
+    if (type.is(group_of(watch.api_version), watch.kind)) return {};
+    if (slip.empty()) slip = slip_for(type, group_of(watch.api_version), watch.kind);
   }
-  return meant;
+  return slip.empty() ? slip_in_letters(type) : slip;
 }
 
 }  // namespace detail
