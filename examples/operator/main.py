@@ -127,8 +127,10 @@ def main(
     pods = PodAllocator(api, candidate, cluster, ports)
     server = kopf.WebhookServer(addr=listen, port=port, certfile=tls / "tls.crt", pkeyfile=tls / "tls.key")
 
+    done: dict[str, ga.Plan] = {}
+
     def reconcile() -> float | None:
-        return reconcile_pools(api, candidate, dpu_kubeconfigs) if dpu_kubeconfigs else None
+        return reconcile_pools(api, candidate, dpu_kubeconfigs, done) if dpu_kubeconfigs else None
 
     def campaign() -> None:
         if candidate.campaign():

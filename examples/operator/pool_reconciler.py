@@ -14,14 +14,19 @@ PLANNER = ga.dpf.ipam_planner()
 HOME = ""  # How a snapshot and an action name the cluster that the operator runs in.
 
 
-def reconcile_pools(home: Api, candidate: Candidate, kubeconfigs: Path) -> float | None:
-    """One pass over every object, from new listings. Returns the seconds until the next is due, if a plan says."""
-    term = candidate.term
+def reconcile_pools(home: Api, candidate: Candidate, kubeconfigs: Path, done: dict[str, ga.Plan]) -> float | None:
+    """One pass over every object, from new listings. Returns the seconds until the next is due, if a plan says.
+
+    `done` keeps, by UID, the plans that the last pass carried out in full, which show up a write that does not stay.
+    """
+    term, previous = candidate.term, dict(done)
+    done.clear()
     if term is None:
         return None
     with contextlib.ExitStack() as connections:
         one_pass = _Pass(home, candidate, term, kubeconfigs, connections)
-        delays = [one_pass.reconcile(ipam) for ipam in one_pass.observe()]
+        delays = [one_pass.reconcile(ipam, previous.get(ipam["metadata"]["uid"])) for ipam in one_pass.observe()]
+    done.update(one_pass.done)
     return min((delay for delay in delays if delay is not None), default=None)
 
 
@@ -33,6 +38,7 @@ class _Pass:
         self._apis = {HOME: home}
         self._files = {file.name.replace("_", "/", 1): file for file in kubeconfigs.iterdir()}
         self._snapshot = ga.Snapshot()
+        self.done: dict[str, ga.Plan] = {}
 
     def observe(self) -> list[Json]:
         """Fills the snapshot, and returns the DPUServiceIPAM objects."""
@@ -45,15 +51,15 @@ class _Pass:
             self._visit(cluster)
         return ipams
 
-    def reconcile(self, ipam: Json) -> float | None:
+    def reconcile(self, ipam: Json, previous: ga.Plan | None) -> float | None:
         try:
-            return self._carry_out_plan(ipam)
+            return self._carry_out_plan(ipam, previous)
         except ApiError as failure:
             log.warning("%s %s/%s: %s", PLANNER.kind, ipam["metadata"]["namespace"], ipam["metadata"]["name"], failure)
             return 1 if failure.status == 409 else None
 
-    def _carry_out_plan(self, ipam: Json) -> float | None:
-        plan = PLANNER.plan(ipam, self._snapshot)
+    def _carry_out_plan(self, ipam: Json, previous: ga.Plan | None) -> float | None:
+        plan = PLANNER.plan(ipam, self._snapshot, previous=previous)
         for action in plan.actions:  # In order: each may count on those before it.
             try:
                 self._write(action["cluster"], action)
@@ -63,12 +69,14 @@ class _Pass:
                 # The next plan writes nothing there, serves the other clusters and puts the failure in the status.
                 self._snapshot.mark_unreachable(action["cluster"], str(failure))
                 try:
-                    return self._carry_out_plan(ipam)
+                    return self._carry_out_plan(ipam, previous)
                 finally:
                     self._visit(action["cluster"])  # It may have refused only this object's pool.
         for finding in plan.findings:
             log.warning("%s: %s", finding["code"], finding["message"])
-        return plan.requeue_after if plan.settled else 1
+        self.done[ipam["metadata"]["uid"]] = plan
+        in_vain = any(finding["code"] == "not-stored" for finding in plan.findings)
+        return plan.requeue_after if plan.settled or in_vain else 1
 
     def _visit(self, cluster: str) -> None:
         try:

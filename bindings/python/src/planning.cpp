@@ -64,10 +64,13 @@ void bind_planner(py::module_& module) {
       .def("with_options", &Planner::with_options, "options"_a)
       .def(
           "plan",
-          [](const Planner& self, const Json& object, const py::object& observed, const Now& now) {
-            return with_snapshot(observed, [&](const Snapshot& all) { return self.plan(object, all, clock(now)); });
+          [](const Planner& self, const Json& object, const py::object& observed, const Now& now,
+             const std::optional<Plan>& previous) {
+            return with_snapshot(observed, [&](const Snapshot& all) {
+              return self.plan(object, all, clock(now), previous.value_or(Plan()));
+            });
           },
-          "object"_a, "observed"_a, "now"_a = py::none())
+          "object"_a, "observed"_a, "now"_a = py::none(), py::kw_only(), "previous"_a = py::none())
       .def(
           "affected",
           [](const Planner& self, const Json& event, const py::object& observed, const std::string& cluster) {

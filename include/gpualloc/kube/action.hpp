@@ -51,7 +51,7 @@ struct Action {
   Precondition precondition{};  ///< What `body` carries, for a host that builds its own requests.
   std::string field_manager{};  ///< For `Verb::apply`.
   std::string work{};  ///< For `Verb::host`: what to do, such as `test-cloud-connection`. `body` has its arguments.
-  bool counts_retry = false;  ///< The write only counts a retry, so it is due again on every pass.
+  bool counts_retry = false;  ///< The write only counts or makes a retry, so it is due again on every pass.
 
   friend bool operator==(const Action&, const Action&) = default;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <gpualloc/kube/detail/repeated_writes.hpp>
 #include <gpualloc/kube/detail/satisfied.hpp>
 #include <gpualloc/kube/plan.hpp>
 #include <gpualloc/kube/snapshot.hpp>
@@ -98,6 +99,14 @@ class Planner {
       const Error error = cause.object().empty() ? Error({label, cause.field()}, cause.problem()) : cause;
       return {.error = error.what(), .findings = {detail::finding("unreadable", error)}};
     }
+  }
+
+  /// The same, after every action of `previous`, the object's last plan, has succeeded and `observed` shows the
+  /// results. A write that is due again did not stay, and the plan's `error` names its field.
+  [[nodiscard]] Plan plan(const Json& object, const Snapshot& observed, Time now, const Plan& previous) const {
+    Plan next = plan(object, observed, now);
+    detail::report_repeated_writes(next, previous, observed);
+    return next;
   }
 
   /// The objects of `kind()` to plan again after a watch event in `cluster`, sorted. If the event's object is too

@@ -27,6 +27,27 @@ inline bool patch_changes(const Json& target, const Json& patch) {
   return false;
 }
 
+/// The path of the first field that a merge patch would change; empty if there is none.
+inline std::string first_change(const Json& target, const Json& patch) {
+  if (!patch.is_object()) return {};
+  for (const auto& [key, value] : patch.get_ref<const Json::object_t&>()) {
+    if (!patch_changes(member_of(target, key), value)) continue;
+    const std::string inner = first_change(member_of(target, key), value);
+    return inner.empty() ? key : concat(key, '.', inner);
+  }
+  return {};
+}
+
+/// Whether `desired` has a selector that `observed` lacks. Even an empty one may mean something else than none.
+inline bool adds_selector(const Json& observed, const Json& desired) {
+  if (!desired.is_object()) return false;
+  for (const auto& [key, value] : desired.get_ref<const Json::object_t&>()) {
+    const Json& stored = member_of(observed, key);
+    if (key.ends_with("Selector") ? value.is_object() && stored.is_null() : adds_selector(stored, value)) return true;
+  }
+  return false;
+}
+
 /// The merge patch that makes `current` exactly `desired`: `desired`, with a `null` for each member that it lacks.
 inline Json replacing(const Json& current, Json desired) {
   if (!current.is_object() || !desired.is_object()) return desired;
@@ -57,6 +78,7 @@ inline bool apply_changes(const Json& observed, const Json& desired, std::string
   if (patch_changes(spec, member_of(desired, "spec")) || patch_changes(metadata, member_of(desired, "metadata"))) {
     return true;
   }
+  if (adds_selector(spec, member_of(desired, "spec"))) return true;
   for (const Json& entry : member_of(metadata, "managedFields")) {
     if (member_of(entry, "manager") == Json(manager) && member_of(entry, "operation") == "Apply") {
       return drops_owned_field(observed, desired, member_of(entry, "fieldsV1"));
