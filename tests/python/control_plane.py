@@ -107,6 +107,23 @@ class ApiServer:
             version = f"{spec['group']}/{spec['versions'][0]['name']}"
             _wait_for(lambda: self.list(version, spec["names"]["kind"]))  # noqa: B023
 
+    def uninstall(self, definitions):
+        """Deletes the CustomResourceDefinitions of these names that exist, and waits until they are gone."""
+        collection = self.path("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+        wanted = {definition["metadata"]["name"] for definition in definitions}
+
+        def left():
+            return wanted & {one["metadata"]["name"] for one in self.request("GET", collection)["items"]}
+
+        def require_gone():
+            if names := left():
+                raise ApiError(409, f"{names} are still being deleted")
+
+        for name in left() if wanted else ():
+            self.request("DELETE", f"{collection}/{name}")
+        if wanted:
+            _wait_for(require_gone)
+
 
 def definition(api_version, kind):
     """A namespaced CustomResourceDefinition with a status and no schema."""

@@ -15,6 +15,11 @@ def dpu_cluster(name, namespace="d", /, **labels):
     return made("DPUCluster", name, {}, "provisioning.dpu.nvidia.com/v1alpha1", namespace, labels=labels)
 
 
+def real_dpu_cluster(name, namespace, /, **labels):
+    """With what the published definition requires."""
+    return dpu_cluster(name, namespace, **labels) | {"spec": {"type": "static"}}
+
+
 def ranges(text, prefix=""):
     """`ranges("1-10 21", "10.0.0.")` in DPF's shape."""
     pairs = [part.split("-") for part in text.split()]
@@ -108,7 +113,8 @@ def other_controllers(world):
                 status = served(child, ["n1", "n2"])["status"]
             elif child["kind"].endswith("Set"):
                 ready = {"type": "Ready", "status": "True", "observedGeneration": child["metadata"]["generation"]}
-                status = {"conditions": [ready]}
+                required = {"reason": "Success", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+                status = {"conditions": [ready | required]}
             else:
                 continue
             if child.get("status") != status:
@@ -116,3 +122,9 @@ def other_controllers(world):
                 store.patch(where, {"status": status}, status=True)
                 changed = True
     return changed
+
+
+def as_published(ipam):
+    """The published definitions have only the older spellings, and no quota."""
+    ((key, mode),) = ipam["spec"].items()
+    return ipam | {"spec": {"ipv4" + key.title(): mode}}

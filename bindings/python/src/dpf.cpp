@@ -49,7 +49,11 @@ void bind_ipam(py::module_& module) {
   py::class_<IpamPlan>(module, "IpamPlan", "Which DPU cluster gets which addresses of one DPUServiceIPAM.")
       .def_property_readonly("allocations", &IpamPlan::allocations)
       .def_property_readonly("committed", &IpamPlan::committed)
+      .def_property_readonly("recordable", &IpamPlan::recordable,
+                             "Whether the object shows that its definition has status.dpuClusterAllocations.")
       .def_property_readonly("findings", &IpamPlan::findings)
+      .def_property_readonly("free_blocks", &IpamPlan::free_blocks,
+                             "How many blocks are left for more clusters or a higher quota.")
       .def("exclusions", &IpamPlan::exclusions, "cluster"_a)
       .def("pool", &IpamPlan::pool, "cluster"_a)
       .def("blocks", &IpamPlan::blocks, "cluster"_a)
@@ -85,6 +89,10 @@ void bind_pools(py::module_& module) {
       "find_conflicts",
       [](const Json& pools) { return without_gil([&] { return dpf::find_conflicts(to_cluster_pools(pools)); }); },
       "pools"_a, "Checks pools against each other. It takes a mapping from cluster to a pool or a list of pools.");
+  module.def(
+      "find_shared_spaces",
+      [](const Json& objects) { return without_gil([&] { return dpf::find_shared_spaces(objects); }); }, "objects"_a,
+      "A finding for each two DPUServiceIPAMs whose spaces overlap where neither excludes it.");
 }
 
 const Area dpf_area("dpf", 5, [](py::module_& module) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <gpualloc/core/finding.hpp>
+#include <gpualloc/dpf/detail/ipam_spec.hpp>
 #include <gpualloc/dpf/detail/nv_pool.hpp>
 #include <gpualloc/dpf/pool.hpp>
 #include <map>
@@ -78,6 +79,8 @@ namespace dpf {
 /// - `future-conflict`: two pools leave the same address open, static prefixes and the gateway apart.
 /// - `static-held`: a node holds another's static prefix.
 /// - `unreadable`: a pool is malformed. The others are still checked.
+///
+/// The pools of other network plugins are passed over.
 inline std::vector<Finding> find_conflicts(const std::vector<ClusterPool>& pools) {
   std::vector<Finding> findings;
   detail::Intersections nodes;
@@ -85,6 +88,7 @@ inline std::vector<Finding> find_conflicts(const std::vector<ClusterPool>& pools
   std::map<IpRange<>, std::set<std::string>> statics;
   std::vector<std::pair<std::string, detail::NvPool::Entry>> holdings;
   for (const auto& [cluster, object] : pools) {
+    if (detail::is_foreign_pool(detail::type_of(object))) continue;
     const std::string where = " in cluster " + cluster;
     try {
       const auto pool = detail::NvPool::read(object);
@@ -94,8 +98,9 @@ inline std::vector<Finding> find_conflicts(const std::vector<ClusterPool>& pools
       for (const auto& [node, prefix] : pool.layout.static_prefixes) statics[prefix.range()].insert(node);
       for (const detail::NvPool::Entry& entry : pool.entries) {
         holdings.emplace_back(detail::concat("node ", entry.node, " of ", pool.label, where), entry);
+        const auto in_use = entry.gateway ? entry.gateway : pool.gateway_of(entry.node, entry.range);
         nodes.add(holdings.back().first, entry.range.first.is_ipv4(),
-                  pool.is_block(entry.range) ? pool.blocks.usable(entry.range)
+                  pool.is_block(entry.range) ? pool.usable(entry.range, in_use)
                                              : IpRangeSet<>{entry.range} - pool.blocks.excluded());
       }
     } catch (const Error& cause) {
@@ -114,6 +119,29 @@ inline std::vector<Finding> find_conflicts(const std::vector<ClusterPool>& pools
     findings.push_back(detail::finding("static-held", {holder}, problem, {owner}));
   }
   std::ranges::sort(findings);
+  return findings;
+}
+
+/// A `shared-space` finding for each two DPUServiceIPAMs of a listing whose spaces overlap where neither excludes it.
+/// Their pools need not conflict yet, but will as clusters or quotas grow. An invalid object is passed over.
+inline std::vector<Finding> find_shared_spaces(const Json& objects) {
+  detail::Intersections spaces;
+  std::set<std::string> seen;
+  detail::for_each_object(objects, [&](const Json& object, const std::string& kind) {
+    const std::string label = detail::peek_label("DPUServiceIPAM", object);
+    if (kind != "DPUServiceIPAM" || !seen.insert(label).second) return;
+    try {
+      const detail::IpamSpec spec(detail::Cursor(object, {label}));
+      const detail::Blocks<AnyIp> blocks(spec.layout());
+      IpRangeSet<> open = IpRangeSet<>{blocks.grid().extent()} - blocks.excluded();
+      if (const auto gateway = spec.layout().gateway) open = open - IpRangeSet<>{IpRange<>{*gateway, *gateway}};
+      spaces.add(label, blocks.is_ipv4(), open);
+    } catch (const Error&) {
+      return;
+    }
+  });
+  std::vector<Finding> findings;
+  spaces.report("shared-space", "may come to give out", "and so may", findings);
   return findings;
 }
 

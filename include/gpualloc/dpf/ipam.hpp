@@ -41,8 +41,13 @@ class IpamPlan {
   [[nodiscard]] const Json& allocations() const noexcept { return allocations_; }
 
   /// Whether the object's status already holds `allocations()`. Until it does, apply no pool: a crash could leave
-  /// blocks in use that nothing records.
+  /// blocks in use that nothing records. `recordable` has the exception.
   [[nodiscard]] bool committed() const noexcept { return committed_; }
+
+  /// Whether the object shows that its definition has `status.dpuClusterAllocations`: it has that field, a quota, or
+  /// the spelling `subnet` or `network`. Otherwise a write of the field may be refused. The one cluster then takes the
+  /// whole space, so apply its pool without a record, once no other cluster can have one.
+  [[nodiscard]] bool recordable() const noexcept { return recordable_; }
 
   /// `short`, `unusable-block`, `off-grid`, `outside`, and for `IpamOptions::pools`, `recovered` and `unreadable`.
   [[nodiscard]] const std::vector<Finding>& findings() const noexcept { return findings_; }
@@ -65,6 +70,23 @@ class IpamPlan {
   /// How many nodes without a static prefix the cluster can serve.
   [[nodiscard]] std::int64_t capacity(std::string_view cluster) const { return member(cluster).capacity; }
 
+  /// How many blocks are left for more clusters or a higher quota: those that nobody holds and that are not wholly
+  /// excluded. It stops at 2^63 - 1.
+  [[nodiscard]] std::int64_t free_blocks() const {
+    const detail::Blocks<AnyIp> space(spec_.layout());
+    std::vector<IpRange<>> held;
+    for (const auto& [name, one] : members_) {
+      for (const IpRange<>& range : one.ranges) {
+        if (range.first.is_ipv4() == space.is_ipv4()) held.push_back(range);
+      }
+    }
+    const IpRangeSet<> live = space.touching(IpRangeSet<>{space.range()} - space.excluded());
+    std::int64_t count = 0;
+    for (const IpRange<>& run : live - space.touching(IpRangeSet<>(held)))
+      count = detail::add_counts(count, space.grid().count(run));
+    return count;
+  }
+
  private:
   friend Result<IpamPlan> plan_ipam(const Json&, const std::vector<std::string>&, const IpamOptions&);
 
@@ -77,7 +99,11 @@ class IpamPlan {
     bool left_alone = false;
   };
 
-  IpamPlan(const detail::Cursor& object, std::string label) : label_(std::move(label)), spec_(object) {}
+  IpamPlan(const detail::Cursor& object, std::string label)
+      : label_(std::move(label)),
+        spec_(object),
+        recordable_(object["status"]["dpuClusterAllocations"] || spec_.layout().quota ||
+                    !spec_.key().starts_with("ipv4")) {}
 
   [[nodiscard]] const Member& member(std::string_view cluster) const {
     const auto at = members_.find(cluster);
@@ -103,7 +129,7 @@ class IpamPlan {
     }
     const IpRangeSet<> recorded(all);
     for (const auto& [cluster, object] : pools) {
-      if (!unknown.contains(cluster)) continue;
+      if (!unknown.contains(cluster) || detail::is_foreign_pool(detail::type_of(object))) continue;
       std::vector<IpRange<>> found;
       try {
         const auto pool = detail::NvPool::read(object);
@@ -115,6 +141,7 @@ class IpamPlan {
       }
       if (found.empty()) continue;
       held[cluster].insert(held[cluster].end(), found.begin(), found.end());
+      if (!recordable_) continue;
       const std::string text = detail::printable(to_string(IpRangeSet<>(found)));
       note("recovered", cluster, detail::concat("is not in the status, and keeps ", text, " from its pool"));
     }
@@ -169,6 +196,7 @@ class IpamPlan {
   Json allocations_ = Json::array();
   std::vector<Finding> findings_;
   bool committed_ = false;
+  bool recordable_;
 };
 
 inline Result<IpamPlan> plan_ipam(const Json& object, const std::vector<std::string>& clusters,

@@ -5,6 +5,7 @@
 #include <gpualloc/ip/detail/free_blocks.hpp>
 #include <gpualloc/kube/detail/selector.hpp>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -28,9 +29,10 @@ namespace detail {
 inline std::set<std::string> matching_nodes(const Cursor& selector, const Json& nodes) {
   const ObjectSelector matcher = ObjectSelector::of_nodes(selector);
   std::set<std::string> names;
+  const bool selects_none = selector && selector["nodeSelectorTerms"].json().empty();
   for_each_object(nodes, [&](const Json& node, const std::string& kind) {
     if (node.is_string()) {
-      names.insert(node.get<std::string>());
+      if (!selects_none) names.insert(node.get<std::string>());
     } else if (kind.empty() || kind == "Node") {
       const std::string label = peek_label("node", node);
       const kube::Meta meta = read_meta(Cursor(node, {label}));
@@ -41,14 +43,28 @@ inline std::set<std::string> matching_nodes(const Cursor& selector, const Json& 
   return names;
 }
 
-/// The blocks that nv-ipam passes over.
+/// Whether exclusions of either kind cover a block. They need not cover its broadcast address.
+inline bool is_covered(const NvPool& pool, IpRange<> block) {
+  const IpRangeSet<> reserved = pool.reserved_in(block);
+  if (pool.blocks.has_broadcasts()) --block.last.value;
+  return (IpRangeSet<>{block} - reserved - pool.blocks.excluded()).empty();
+}
+
+/// The blocks that nv-ipam passes over. Only those at the ends of an excluded range need a closer look.
 inline IpRangeSet<> closed_blocks(const NvPool& pool) {
   const Grid<AnyIp>& grid = pool.blocks.grid();
+  const IpRange<> sample = grid.block_at(grid.extent().first);
+  if (pool.reserved_in(sample).contains({sample.first, {sample.last.value - (pool.blocks.has_broadcasts() ? 1U : 0U)}}))
+    return IpRangeSet<>{grid.extent()};
   std::vector<IpRange<>> runs;
-  for (IpRange<> range : pool.blocks.excluded()) {
-    if (pool.blocks.has_broadcasts() && grid.block_at(range.last).last.value - 1 == range.last.value)
-      ++range.last.value;
+  std::optional<IpRange<>> examined;
+  for (const IpRange<>& range : pool.blocks.excluded()) {
+    const auto touched = grid.touching(range);
+    if (!touched) continue;
     if (const auto run = grid.inside(range)) runs.push_back(*run);
+    for (const IpRange<>& edge : {grid.block_at(touched->first), grid.block_at(touched->last)}) {
+      if (std::exchange(examined, edge) != edge && is_covered(pool, edge)) runs.push_back(edge);
+    }
   }
   if (const auto gateway = pool.layout.gateway; gateway && grid.block_size() == 1) runs.push_back({*gateway, *gateway});
   return IpRangeSet<>(runs);
@@ -79,7 +95,7 @@ inline Json entry_json(const NvPool& pool, const std::string& node, const IpRang
   entry["nodeName"] = node;
   if (pool.blocks.shared()) return entry;
   entry["prefix"] = concat(to_string(block.first), '/', *pool.layout.prefix_size);
-  if (const auto gateway = pool.blocks.gateway_of(block)) entry["gateway"] = to_string(*gateway);
+  if (const auto gateway = pool.gateway_of(node, block)) entry["gateway"] = to_string(*gateway);
   return entry;
 }
 
@@ -89,7 +105,8 @@ namespace dpf {
 
 /// Each node's block and gateway, as nv-ipam will assign them from an IPPool or CIDRPool. Nodes keep the valid entries
 /// of the pool's `status.allocations`; the others, by name, take the lowest open blocks.
-/// `nodes` is a listing of Nodes, or of plain names, which are taken to match the pool's `nodeSelector`.
+/// `nodes` is a listing of Nodes, or of plain names, which are taken to match the pool's `nodeSelector`
+/// unless that has no terms.
 /// @throws Error for a malformed node or pool. nv-ipam takes every node's block away when its pool is invalid.
 inline NodeAssignment assign_nodes(const Json& pool, const Json& nodes) {
   const auto read = detail::NvPool::read(pool);
@@ -114,7 +131,7 @@ inline NodeAssignment assign_nodes(const Json& pool, const Json& nodes) {
                             : kept.contains(node)  ? kept.at(node)
                                                    : free.take(one);
     out.allocations.push_back(detail::entry_json(read, node, block));
-    out.usable.emplace(node, read.blocks.usable(block));
+    out.usable.emplace(node, read.usable(block, read.gateway_of(node, block)));
   }
   return out;
 }

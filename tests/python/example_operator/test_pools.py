@@ -4,13 +4,12 @@ import ipaddress
 import itertools
 
 import pytest
-import yaml
 
 from control_plane import definition
-from dpf_objects import conditions, dpu_cluster, network, selecting, subnet
+from dpf_definitions import LATER, definitions
+from dpf_objects import conditions, network, real_dpu_cluster, selecting, subnet
 from gpualloc import dpf
 from planning import merged
-from support import shared
 
 from .rig import (
     History,
@@ -26,10 +25,10 @@ IPAM = (dpf.API_VERSION, "DPUServiceIPAM")
 POOLS = [(dpf.POOL_API_VERSION, "IPPool"), (dpf.POOL_API_VERSION, "CIDRPool")]
 
 
-def pool_definition(api_version, kind):
-    """nv-ipam's own where it is at hand. The test is worth running without its schema too."""
+def real_definition(api_version, kind):
+    """The published one where it is at hand. The test is worth running without its schema too."""
     try:
-        return yaml.safe_load(shared(f"data/dpf/nv-ipam.nvidia.com_{kind.lower()}s.yaml").read_text())
+        return definitions(LATER)[kind]
     except pytest.skip.Exception:
         return definition(api_version, kind)
 
@@ -49,15 +48,15 @@ def test_no_two_pools_share_an_address_as_clusters_come_and_go(home, servers, st
     namespace, dpus = home.new_namespace(), dict(zip("abc", servers, strict=True))  # The home cluster is `a` too.
     folder = tmp_path / "kubeconfigs"
     folder.mkdir()
-    home.install([definition(*DPU_CLUSTER), definition(*IPAM)])
+    home.install([real_definition(*DPU_CLUSTER), real_definition(*IPAM)])
     credentials = {name: account(server, "dpu-cluster-rbac") for name, server in dpus.items()}
     for name, server in dpus.items():
-        server.install(pool_definition(*kind) for kind in POOLS)
+        server.install(real_definition(*kind) for kind in POOLS)
         (folder / f"{namespace}_{name}").write_text(credentials[name])
     history = History([(server, *kind) for server in servers for kind in POOLS], namespace)
 
     def add(name):
-        return home.create(dpu_cluster(name, namespace, on="yes"))
+        return home.create(real_dpu_cluster(name, namespace, on="yes"))
 
     def pools():
         found = {name: [pool for kind in POOLS for pool in dpus[name].list(*kind, namespace)] for name in dpus}

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <gpualloc/dpf/detail/last_pass.hpp>
 #include <gpualloc/dpf/detail/service.hpp>
 #include <gpualloc/dpf/detail/service_status.hpp>
 #include <gpualloc/dpf/selection.hpp>
@@ -36,7 +37,8 @@ class ServicePass {
         pass_(pass),
         parent_{pass.meta.ns, pass.meta.name},
         reconciled_(service.condition_prefix + "Reconciled"),
-        status_(pass.object, pass.now, condition_types(service)) {}
+        status_(pass.object, pass.now, condition_types(service)),
+        last_(status_.current(reconciled_)) {}
 
   Plan run() && {
     observe();
@@ -48,11 +50,7 @@ class ServicePass {
       reconcile();
     }
     judge_readiness();
-    Json status = status_.finish(service_.records_generation);
-    const bool commits = !commitment_.is_null();
-    if (commits) status.update(commitment_);
-    plan_.patch_status(parent, std::move(status),
-                       commits ? "record the allocation before any pool uses it" : "report the conditions");
+    write_status();
     return std::move(plan_);
   }
 
@@ -62,6 +60,7 @@ class ServicePass {
   [[nodiscard]] std::vector<Site>& sites() noexcept { return sites_; }
   [[nodiscard]] PlanBuilder& plan() noexcept { return plan_; }
   [[nodiscard]] ServiceStatus& status() noexcept { return status_; }
+  [[nodiscard]] const LastPass& last_pass() const noexcept { return last_; }
 
   /// Keeps the same child in every selected cluster.
   void distribute(const Json& child) {
@@ -86,15 +85,34 @@ class ServicePass {
       problems.push_back(list_message("Stale objects still exist across non matching DPUClusters", stale));
       plan_.requeue(deletion_wait);
     }
-    problems.empty() ? status_.set_true(reconciled_) : set_error(join(problems, "\n"));
+    if (!undone_.empty() && last_.applied_again()) {
+      for (const Error& one : undone_) {
+        plan_.findings.push_back(finding(not_stored_code, one));
+        problems.emplace_back(one.what());
+      }
+      if (!plan_.error) plan_.error = Error({pass_.label}, undone_.front().what()).what();
+    }
+    if (!problems.empty()) return set_error(join(problems, "\n"));
+    if (undone_.empty()) return status_.set_true(reconciled_);
+    status_.set_false(reconciled_, "Pending", reapplying_message);
+    plan_.requeue(std::chrono::seconds(1));
   }
 
   /// Ends the pass with a write of these status fields, and of nothing else.
   void commit(Json fields) {
     commitment_ = std::move(fields);
-    status_.set_false(reconciled_, "Pending", "Committing state before modifying underlying resources");
+    status_.set_false(reconciled_, "Pending", committing_message);
     plan_.requeue(std::chrono::seconds(1));
   }
+
+  /// Fails the pass, since these status fields did not stay. They are written again with every retry.
+  void fail_to_commit(Json fields, const Error& cause) {
+    commitment_ = std::move(fields);
+    fail(not_stored_code, cause);
+  }
+
+  /// Status fields that are not worth a write of their own.
+  void record_in_passing(Json fields) { in_passing_ = std::move(fields); }
 
   void remove_children(const Site& site, const std::string& reason) {
     plan_.in_cluster(site.name);
@@ -119,6 +137,18 @@ class ServicePass {
     std::vector<std::string> types{service.condition_prefix + "Reconciled", service.condition_prefix + "Ready"};
     types.insert(types.end(), service.more_conditions.begin(), service.more_conditions.end());
     return types;
+  }
+
+  void write_status() {
+    const Json& parent = pass_.object.json();
+    Json status = status_.finish(service_.records_generation);
+    const bool reports = patch_changes(member_of(parent, "status"), status);
+    const bool commits = !commitment_.is_null();
+    if (commits) status.update(commitment_);
+    if (reports && !in_passing_.is_null()) status.update(in_passing_);
+    const bool writes = plan_.patch_status(
+        parent, std::move(status), commits ? "record the allocation before any pool uses it" : "report the conditions");
+    if (writes && !reports && plan_.error) plan_.actions.back().counts_retry = true;
   }
 
   void observe() {
@@ -195,13 +225,29 @@ class ServicePass {
         (!observed.listed("Namespace", site.name) || observed.find("Namespace", {{}, name.ns}, site.name) == nullptr)) {
       plan_.create(child_object("v1", "Namespace", {}, name.ns), "the child needs its namespace");
     }
-    site.changing = plan_.apply(
-        current, site.desired, service_.field_manager,
-        current == nullptr ? "the cluster is selected and has none" : "it differs from what its parent asks for");
+    site.changing = apply(site, current);
     for (const Json* child : site.children) {
       if (name_of(*child) == name && child != current) plan_.remove(*child, "its kind is now " + kind_of(site.desired));
     }
     plan_.in_cluster({});
+  }
+
+  /// Returns whether the child has to be written, and notes a spec that was written before.
+  bool apply(const Site& site, const Json* current) {
+    const std::string_view manager = service_.field_manager;
+    if (current == nullptr) return plan_.apply(nullptr, site.desired, manager, "the cluster is selected and has none");
+    if (last_.applied()) {
+      const Json& stored = member_of(*current, "spec");
+      if (is_applied_with_defaults(*current, site.desired, manager)) {
+        Json defaulted = site.desired;
+        defaulted["spec"] = stored;
+        if (!apply_changes(*current, defaulted, manager)) return false;
+      } else if (const std::string field = first_change(stored, site.desired["spec"]); !field.empty()) {
+        const std::string label = concat(peek_label(kind_of(site.desired), *current), " in cluster ", site.name);
+        undone_.emplace_back(Field{label, "spec." + field}, not_stored_problem);
+      }
+    }
+    return plan_.apply(current, site.desired, manager, "it differs from what its parent asks for");
   }
 
   [[nodiscard]] std::optional<std::string> unreachable() const {
@@ -252,10 +298,13 @@ class ServicePass {
   ObjectName parent_;
   std::string reconciled_;
   ServiceStatus status_;
+  LastPass last_;
   PlanBuilder plan_{dpf::api_version};
   std::vector<Site> sites_;
   std::optional<Error> selection_error_;
   Json commitment_;
+  Json in_passing_;
+  std::vector<Error> undone_;  // The children whose spec is no longer what the last pass applied.
 };
 
 /// The reconciler of a service. A change of a kind among `more_watches` concerns every parent.

@@ -21,9 +21,17 @@ class ServiceStatus {
   ServiceStatus(const Cursor& object, Time now, const std::vector<std::string>& types)
       : generation_(object["metadata"]["generation"] ? std::optional(object["metadata"]["generation"].integer())
                                                      : std::nullopt),
-        conditions_(object["status"]["conditions"], now, generation_) {
+        conditions_(object["status"]["conditions"], now, generation_),
+        lacks_generation_(!object["status"]["observedGeneration"]),
+        stored_(conditions_.json()) {
     ensure("Ready");
     for (const std::string& type : types) ensure(type);
+  }
+
+  /// The condition, if it was set for the current generation.
+  [[nodiscard]] std::optional<Condition> current(std::string_view type) const {
+    const Condition* one = conditions_.find(type);
+    return one != nullptr && one->observed_generation == generation_ ? std::optional(*one) : std::nullopt;
   }
 
   void set_true(std::string_view type) { conditions_.set(type, true, "Success"); }
@@ -36,7 +44,9 @@ class ServiceStatus {
     summarize();
     Json status;
     status["conditions"] = conditions_.json();
-    if (with_generation && generation_) status["observedGeneration"] = *generation_;
+    // These conditions were written with the generation, so if it is missing now, the definition has no such field.
+    const bool dropped = lacks_generation_ && status["conditions"] == stored_;
+    if (with_generation && generation_ && !dropped) status["observedGeneration"] = *generation_;
     return status;
   }
 
@@ -69,6 +79,8 @@ class ServiceStatus {
 
   std::optional<std::int64_t> generation_;
   Conditions conditions_;
+  bool lacks_generation_;
+  Json stored_;  // The conditions as they were observed.
 };
 
 }  // namespace gpualloc::detail

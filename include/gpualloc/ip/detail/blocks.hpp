@@ -64,7 +64,10 @@ class Blocks {
   [[nodiscard]] bool has_broadcasts() const noexcept { return reserves_first() && is_ipv4(); }
 
   /// The addresses of a block that pods can get.
-  [[nodiscard]] Set usable(const Range& block) const { return hosts(block) - excluded_; }
+  [[nodiscard]] Set usable(const Range& block) const { return usable(block, gateway_of(block)); }
+  [[nodiscard]] Set usable(const Range& block, const std::optional<Address>& gateway) const {
+    return hosts(block, gateway) - excluded_;
+  }
 
   /// The blocks that share an address with `open`.
   [[nodiscard]] Set touching(const Set& open) const {
@@ -84,7 +87,7 @@ class Blocks {
       if (!run) continue;
       if (const auto whole = grid_.inside(range)) runs.push_back(*whole);
       for (const Range& edge : {grid_.block_at(run->first), grid_.block_at(run->last)}) {
-        if (!range.contains(edge) && !hosts(edge).intersecting(range).empty()) runs.push_back(edge);
+        if (!range.contains(edge) && !hosts(edge, gateway_of(edge)).intersecting(range).empty()) runs.push_back(edge);
       }
     }
     return Set(runs);
@@ -95,10 +98,9 @@ class Blocks {
   [[nodiscard]] bool reserves_first() const noexcept { return !shared_ && grid_.block_size() > 2; }
 
   /// A block without its gateway and reserved addresses.
-  [[nodiscard]] Set hosts(const Range& block) const {
+  [[nodiscard]] Set hosts(const Range& block, const std::optional<Address>& gateway) const {
     const Set inner{
         Range{{block.first.value + (reserves_first() ? 1U : 0U)}, {block.last.value - (has_broadcasts() ? 1U : 0U)}}};
-    const auto gateway = gateway_of(block);
     return gateway ? inner - Set{Range{*gateway, *gateway}} : inner;
   }
 

@@ -15,12 +15,18 @@ class AddressAudit {
  public:
   explicit AddressAudit(std::vector<dpf::ClusterPool> pools) : pools_(std::move(pools)) {}
 
-  /// A pod that is being deleted may already have given its address back. @throws Error if the field is malformed.
+  /// A pod that is being deleted may already have given its addresses back. @throws Error if its status is malformed.
   void add_pod(const kube::Pod& pod, const Json& object) {
     if (pod.phase != "Running" || pod.host_network || pod.meta.deleting) return;
     const std::string label = pod.title();
-    const std::string address = Cursor(object, {label})["status"]["podIP"].text();
-    if (!address.empty()) pods_[address].insert(pod.owner());
+    const Cursor status = Cursor(object, {label})["status"];
+    hold(pod, {}, status["podIP"].text());
+    for (const Cursor& entry : status["podIPs"].items()) hold(pod, {}, entry["ip"].text());
+    try {
+      add_secondary_addresses(pod);
+    } catch (const Error& error) {
+      unreadable_.push_back(finding("unreadable", error));
+    }
   }
 
   /// @throws Error if its status is malformed.
@@ -41,8 +47,14 @@ class AddressAudit {
   }
 
   void report(std::vector<Finding>& findings) const {
-    for (const auto& [address, owners] : pods_) {
-      if (auto shared = duplicate({owners.begin(), owners.end()}, "status.podIP", "address " + printable(address)))
+    findings.insert(findings.end(), unreadable_.begin(), unreadable_.end());
+    for (const auto& [where, owners] : pods_) {
+      const auto& [network, address] = where;
+      if (owners.size() == 1) continue;
+      const std::string what =
+          concat("address ", printable(address), network.empty() ? "" : " on network " + printable(network));
+      if (auto shared =
+              duplicate({owners.begin(), owners.end()}, network.empty() ? "status.podIP" : networks_key, what))
         findings.push_back(*std::move(shared));
     }
     Intersections blocks;
@@ -58,7 +70,39 @@ class AddressAudit {
   }
 
  private:
-  std::map<std::string, std::set<Owner>> pods_;             // By address.
+  static constexpr std::string_view networks_key = "k8s.v1.cni.cncf.io/network-status";
+  static constexpr std::string_view older_networks_key = "k8s.v1.cni.cncf.io/networks-status";
+
+  /// An IPv6 address has many spellings. A link-local one is unique only on its link, which is not known.
+  void hold(const kube::Pod& pod, const std::string& network, std::string address) {
+    if (contains(address, ":")) {
+      try {
+        address = to_string(IpAddress<>::parse(address));
+      } catch (const Error&) {  // It is compared as it is written.
+        address = lower(address);
+      }
+    }
+    if (!address.empty() && !address.starts_with("fe80:")) pods_[{network, std::move(address)}].insert(pod.owner());
+  }
+
+  /// Those that Multus has recorded. Separate networks may use the same addresses.
+  void add_secondary_addresses(const kube::Pod& pod) {
+    const std::string_view key = pod.meta.annotation(networks_key) ? networks_key : older_networks_key;
+    const std::string_view text = trim(pod.meta.annotation(key).value_or(""));
+    if (text.empty()) return;
+    const std::string label = pod.title();
+    const Json parsed = parse_json(text, {label, key});
+    for (const Cursor& entry : Cursor(parsed, {label, key}).items()) {
+      if (entry["default"].boolean()) continue;
+      const std::string name = entry["name"].text();
+      const std::string network = contains(name, "/") ? name : concat(pod.meta.ns, '/', name);
+      for (const Cursor& address : entry["ips"].items()) hold(pod, network, address.text());
+    }
+  }
+
+  // By network and address. The default network has no name.
+  std::map<std::pair<std::string, std::string>, std::set<Owner>> pods_;
+  std::vector<Finding> unreadable_;
   std::map<std::string, std::vector<IpRange<>>> clusters_;  // By cluster and object.
   std::vector<dpf::ClusterPool> pools_;
   std::set<std::string> local_pools_;

@@ -36,13 +36,12 @@ class Auditor {
 
   /// `object` is whole.
   void add(const Json& object, const TypeMeta& type) {
-    ++counts_[type.name()];
+    ++counts_[is_foreign_pool(type) ? type.qualified() : type.name()];
     for (Listing& listing : listings_) listing.add(object, type);
     try {
       if (type.is("", "Pod")) add_pod(object, type);
       if (type.kind == "DPUServiceIPAM") addresses_.add_ipam(object);
-      if ((type.kind == "IPPool" || type.kind == "CIDRPool") && is_nv_ipams(type))
-        addresses_.add_pool(object, type.kind);
+      if (is_pool(type) && !is_foreign_pool(type)) addresses_.add_pool(object, type.kind);
       if (type.is(keys_.domain, "GPU")) gpu_listing_.add(object, type);
     } catch (const Error& error) {
       found_.push_back(finding("unreadable", error));
@@ -78,11 +77,6 @@ class Auditor {
   [[nodiscard]] const ClusterState& state() const noexcept { return ClusterAccess::state(cluster_); }
 
   void take(const std::vector<Finding>& more) { found_.insert(found_.end(), more.begin(), more.end()); }
-
-  /// Calico and Whereabouts have an IPPool too.
-  static bool is_nv_ipams(const TypeMeta& type) {
-    return type.api_version.empty() || type.api_version.starts_with("nv-ipam.");
-  }
 
   void add_pod(const Json& object, const TypeMeta& type) {
     const std::optional<Owner> id = peek_owner(object, true);

@@ -23,6 +23,9 @@ inline std::string_view remedy_for(const Finding& found) {
       {"duplicate", "", "index", "Delete all but one of these pods: the device plugin cannot tell them apart."},
       {"duplicate", "", "status.podIP",
        "Delete all but one of these pods, and check the network plugin's pools for overlap."},
+      {"duplicate", "", "k8s.v1.cni.cncf.io/network-status",
+       "Delete all but one of these pods, and check that network's pools for overlap. If the network is separate on "
+       "each node, nothing is wrong."},
       {"duplicate", "", "",
        "Take the range from one cluster's entry in status.dpuClusterAllocations, or give the objects separate address "
        "spaces. That cluster's nodes are renumbered."},
