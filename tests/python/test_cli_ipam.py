@@ -128,3 +128,62 @@ def test_a_pool_that_outlives_its_dpu_cluster_is_draining(tmp_path):
     result = ipam([before, dpu_cluster("a")], "--inside", f"d/gone={pools}", "-o", "json")
     clusters = json.loads(result.stdout)["objects"][0]["clusters"]
     assert (clusters["d/gone"]["draining"], clusters["d/a"]["ranges"]) == (True, short("31-60"))
+
+
+def test_free_blocks_are_counted():
+    assert "2 blocks are free." in ipam(subnet("10.0.0.0/26", 8, 2, excludeRanges=short("9-16 50-52")), *TWO).stdout
+    assert "No block is free." in ipam(subnet(quota=None)).stdout
+    assert json.loads(ipam(network("2001:db8::/48", 64, 4), *TWO, "-o", "json").stdout)["objects"][0][
+        "free_blocks"
+    ] == (2**16 - 8)
+
+
+def test_the_answer_is_no_when_a_real_node_gets_no_block(tmp_path):
+    for names, status in [("xyz", 0), ("wxyz", 1)]:
+        inside = saved(tmp_path / "a.yaml", [{"kind": "Node", "metadata": {"name": name}} for name in names])
+        result = ipam(subnet(), "--inside", f"d/a={inside}")
+        assert (result.exit_code, "No block is left for z in d/a." in result.stdout) == (status, bool(status))
+
+
+@pytest.mark.parametrize(("excluded", "warned"), [([], True), (ranges("10.0.2.0-10.0.3.255"), False)])
+def test_a_space_inside_another_is_a_warning_unless_it_is_excluded_there(excluded, warned):
+    inner = merged(network("10.0.2.0/23", 26, 2), {"metadata": {"name": "storage"}})
+    result = ipam([network("10.0.0.0/22", 24, 2, excludeRanges=excluded), inner], "--cluster", "d/a")
+    assert (result.exit_code, "shared-space" in result.stderr) == (0, warned)
+    assert ("10.0.2.0-10.0.3.255" in result.stderr) == warned
+
+
+@pytest.mark.parametrize("with_inside", [False, True])
+@pytest.mark.parametrize(
+    ("edit", "losers"),
+    [
+        ({"spec": {"dpuClusterSelector": {"matchLabels": {"name": "b"}}}}, ["d/a"]),
+        ({"metadata": {"annotations": {dpf.POOL_NAME_ANNOTATION: "other"}}}, ["d/a", "d/b"]),
+        ({"spec": {"metadata": {"labels": {"k": "v"}}}}, []),
+    ],
+)
+def test_a_preview_shows_every_pool_that_would_be_deleted(edit, losers, with_inside, tmp_path):
+    plan = dpf.plan_ipam(subnet(), ["d/a", "d/b"])
+    objects = [holding(subnet(), plan.allocations), dpu_cluster("a", name="a"), dpu_cluster("b", name="b")]
+    arguments = ["--change", saved(tmp_path / "new.yaml", [merged(subnet(), edit)])]
+    if with_inside:
+        arguments += ["--inside", f"d/a={saved(tmp_path / 'a.yaml', [served(plan.pool('d/a'), ['n1'])])}"]
+    change = json.loads(ipam(objects, *arguments, "-o", "json").stdout)["objects"][0]["change"]
+    assert [pool["cluster"] for pool in change["deleted_pools"]] == losers
+    assert any(node["after"] is None for node in change["nodes"]) == (losers == ["d/a"])
+    text = ipam(objects, *arguments).stdout
+    assert (text.count("would be deleted"), "moves no cluster" in text) == (len(losers), not losers)
+
+
+def test_a_preview_shows_the_nodes_that_a_selector_of_none_withdraws(tmp_path):
+    change = saved(tmp_path / "new.yaml", [merged(subnet(), {"spec": {"nodeSelector": {"nodeSelectorTerms": []}}})])
+    preview = json.loads(ipam(subnet(), "--change", change, "-o", "json").stdout)["objects"][0]["change"]
+    assert [node["after"] for node in preview["nodes"]] == [None, None]
+
+
+@pytest.mark.parametrize("command", ["ipam", "audit"])
+def test_another_plugins_pool_inside_a_cluster_is_passed_over_by_name(command, tmp_path):
+    calico = {"apiVersion": "crd.projectcalico.org/v1", "kind": "IPPool", "metadata": {"name": "p"}, "spec": {}}
+    result = run(command, "--inside", f"d/a={saved(tmp_path / 'a.yaml', [calico])}", stdin=json.dumps(subnet()))
+    assert (result.exit_code, "IPPool.crd.projectcalico.org" in result.stderr) == (0, True)
+    assert dpf.find_conflicts({"d/a": calico}) == []

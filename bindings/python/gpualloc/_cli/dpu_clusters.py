@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from .. import Error
+from .. import Error, dpf
 from .dump import objects_in
+from .output import warn
 
 inside = click.option(
     "--inside",
@@ -22,8 +23,17 @@ def read_inside(values: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
         cluster, _, source = value.partition("=")
         if not cluster or not source:
             raise Error(f"--inside: {value!r} is not CLUSTER=FILE")
-        found.setdefault(cluster, []).extend(objects_in(source))
+        objects = objects_in(source)
+        found.setdefault(cluster, []).extend(one for one in objects if not _foreign_pool(one))
+        if foreign := sorted({name for one in objects if (name := _foreign_pool(one))}):
+            warn(f"{source}: not read, since they are not nv-ipam's: {', '.join(foreign)}")
     return found
+
+
+def _foreign_pool(one: dict[str, Any]) -> str | None:
+    """The kind and group of another network plugin's pool."""
+    group, own = (str(text).partition("/")[0] for text in (one.get("apiVersion") or "", dpf.POOL_API_VERSION))
+    return f"{one['kind']}.{group}" if one.get("kind") in ("IPPool", "CIDRPool") and group not in ("", own) else None
 
 
 def field(value: Any, *keys: str) -> Any:

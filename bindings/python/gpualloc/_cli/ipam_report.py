@@ -70,6 +70,8 @@ def report(ipam: Data, setting: Setting, before: Data | None = None) -> Data:
     return out | {
         "allocations": plan.allocations,
         "committed": plan.committed,
+        "recordable": plan.recordable,
+        "free_blocks": plan.free_blocks,
         "clusters": clusters,
         "findings": plan.findings,
     }
@@ -91,13 +93,32 @@ def preview(current: Data, changed: Data, setting: Setting) -> Data:
         old, new = before["clusters"].get(name, {}), after["clusters"].get(name, {})
         if old.get("ranges") != new.get("ranges"):
             clusters[name] = {"before": old.get("ranges", []), "after": new.get("ranges", [])}
-        if new and new["pool"] is None:
+        if new and new["pool"] is None and not new["draining"]:
             continue
         now = {node["nodeName"]: node for node in new.get("nodes", [])}
         for node in old.get("nodes", []):
             if (moved := now.get(node["nodeName"])) != node:
                 nodes.append({"cluster": name, "node": node["nodeName"], "before": node, "after": moved})
-    return after | {"change": {"rejected": rejected, "clusters": clusters, "nodes": nodes}}
+    deleted = _deleted_pools(before, after, changed, setting)
+    return after | {"change": {"rejected": rejected, "clusters": clusters, "nodes": nodes, "deleted_pools": deleted}}
+
+
+def _deleted_pools(before: Data, after: Data, changed: Data, setting: Setting) -> list[Data]:
+    """The pools of clusters that are not selected, even if the plan is refused, and those that another replaces."""
+    if field(after, "error", "reason") == "invalid":
+        return []
+    selected = setting.clusters(changed)[0] if setting.named or setting.dpu_clusters else list(before["clusters"])
+    deleted = []
+    for name in sorted(before["clusters"].keys() | setting.inside.keys()):
+        planned = field(before, "clusters", name, "pool")
+        pools = setting.owned(changed, name) if name in setting.inside else [planned] if planned else []
+        wanted = field(after, "clusters", name, "pool")
+        deleted += [
+            {"cluster": name, "kind": pool["kind"], "name": full_name(pool)}
+            for pool in pools
+            if (not _is_same(pool, wanted) if wanted else name not in selected)
+        ]
+    return deleted
 
 
 def conflicts(reports: Sequence[Data], setting: Setting) -> list[Finding]:
@@ -131,13 +152,17 @@ def _nodes(pool: Data | None, cluster: str, setting: Setting, before: Data | Non
         return {"nodes": [], "unserved": [], "example_nodes": False}
     observed = next((one for one in setting.pools(cluster) if _is_same(one, pool)), None)
     held = field(observed, "status", "allocations")
+    # A pool of another name or kind starts with no node's block.
+    kept = before["nodes"] if before and before["pool"] and _is_same(before["pool"], pool) else held
     nodes: list[Any] = [one for one in setting.inside.get(cluster, []) if one.get("kind") == "Node"]
     if not nodes and isinstance(held, list):
         nodes = [str(field(entry, "nodeName")) for entry in held]
+    if not nodes and before and not before["example_nodes"]:
+        nodes = [node["nodeName"] for node in before["nodes"]]
     examples = not nodes
     if examples:
         nodes = [f"node-{at + 1:0{len(str(setting.example_nodes))}}" for at in range(setting.example_nodes)]
-    assignment = dpf.assign_nodes({**pool, "status": {"allocations": before["nodes"] if before else held}}, nodes)
+    assignment = dpf.assign_nodes({**pool, "status": {"allocations": kept}}, nodes)
     usable = assignment.usable
     shared = {"gateway": pool["spec"]["gateway"]} if pool["kind"] == "IPPool" else {}
     return {

@@ -7,6 +7,7 @@ from ..._types import IpRange
 from .. import address_map, dpu_clusters, ipam_report, options
 from ..dpu_clusters import field, full_name
 from ..dump import objects_in, read_for_planning
+from ..grouping import some
 from ..ipam_report import Data, Setting
 from ..output import plain, print_findings, print_json, print_table, say, warn
 
@@ -42,7 +43,8 @@ def ipam(
     """Which cluster and node get which addresses?
 
     Plans each DPUServiceIPAM, and checks the pools against each other. Clusters come from --cluster, or else from the
-    DPUCluster objects given. The answer is "no" for a refused plan, a conflict or a rejected change.
+    DPUCluster objects given. The answer is "no" for a refused plan, a conflict, a rejected change, or a node of
+    --inside that gets no block.
     """
     objects = read_for_planning(files, "dpuserviceipams,dpuclusters")
     clusters = [one for one in objects if one.get("kind") == "DPUCluster"]
@@ -61,22 +63,31 @@ def ipam(
         ipam_report.report(one, setting) if one is old else ipam_report.preview(old, one, setting) for one, old in shown
     ]
     conflicts = ipam_report.conflicts(reports, setting)
+    shared_spaces = dpf.find_shared_spaces([one for one, _ in shown])
 
     for assumed in dict.fromkeys(report["assumed"] for report in reports if report["assumed"]):
         warn(assumed)
     if output == "json":
-        print_json({"objects": reports, "conflicts": conflicts})
+        print_json({"objects": reports, "conflicts": conflicts, "shared_spaces": shared_spaces})
     else:
         for (one, _), report in zip(shown, reports, strict=True):
             _print_object(one, report)
         for conflict in conflicts:
             say(f"{conflict['code']}: {conflict['message']}", "red")
+        print_findings(shared_spaces)
     reasons = [report["error"]["reason"] for report in reports if report["error"]]
     for report in reports:
         if field(report, "error", "reason") == "invalid":
             click.echo(f"gpualloc: {plain(report['error']['message'])}", err=True)
     rejected = any(field(report, "change", "rejected") for report in reports)
-    click.get_current_context().exit(2 if "invalid" in reasons else 1 if reasons or conflicts or rejected else 0)
+    no = reasons or conflicts or rejected or any(_unserved(report) for report in reports)
+    click.get_current_context().exit(2 if "invalid" in reasons else 1 if no else 0)
+
+
+def _unserved(report: Data) -> list[str]:
+    """The real nodes for which no block is left."""
+    real = {name: one for name, one in report["clusters"].items() if not one["example_nodes"]}
+    return [f"{node} in {name}" for name, one in real.items() for node in one["unserved"]]
 
 
 def _ipams(objects: Sequence[Data], namespace: str | None) -> list[Data]:
@@ -118,7 +129,11 @@ def _print_object(ipam: Data, report: Data) -> None:
         ):
             say(line)
         _print_clusters(report["clusters"])
-        if not report["committed"]:
+        free = report["free_blocks"]
+        say({0: "No block is free.", 1: "1 block is free."}.get(free, f"{_count(free)} blocks are free."))
+        if unserved := _unserved(report):
+            say(f"No block is left for {', '.join(some(unserved))}.", "red")
+        if report["recordable"] and not report["committed"]:
             say("The status does not hold this plan yet. It is written first, and the pools after it.")
     print_findings(report["findings"])
     if "change" in report:
@@ -152,8 +167,12 @@ def _print_change(change: Data, planned: bool) -> None:
     if rows:
         say("If it were forced:" if change["rejected"] else "The change:")
         print_table(["CLUSTER", "NODE", "BEFORE", "AFTER"], rows)
-    elif planned and not change["rejected"]:
+    elif planned and not change["rejected"] and not change["deleted_pools"]:
         say("The change moves no cluster and no node.")
+    for pool in change["deleted_pools"]:
+        say(f"{pool['kind']} {pool['name']} in cluster {pool['cluster']} would be deleted.", "red")
+    if change["deleted_pools"] and not planned:
+        say("The blocks of a deleted pool become free, and the plan is then tried again.")
 
 
 def _count(number: int) -> str:
