@@ -127,6 +127,10 @@ class Snapshot {
   [[nodiscard]] GPUALLOC_DECL const std::set<ObjectName>& indexed(const detail::ObjectIndex& index,
                                                                   std::string_view value) const;
 
+  /// One of the library's own values, which `make` works out from the objects. It is kept until they change.
+  [[nodiscard]] GPUALLOC_DECL std::shared_ptr<void> derived(const std::string& name,
+                                                            const std::function<std::shared_ptr<void>()>& make) const;
+
   /// The listed objects that could not be indexed, or are listed twice with nothing to tell the newer.
   [[nodiscard]] GPUALLOC_DECL std::vector<Finding> findings() const;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <gpualloc/kube/detail/derived.hpp>
 #include <gpualloc/kube/detail/object_table.hpp>
 #include <gpualloc/kube/snapshot.hpp>
 #include <map>
@@ -77,6 +78,7 @@ class Place {
 
 struct Places {
   std::map<std::string, Place, std::less<>> by_name;
+  DerivedValues derived;
 
   [[nodiscard]] const Place* find(std::string_view cluster) const {
     const auto at = by_name.find(cluster);
@@ -207,6 +209,7 @@ GPUALLOC_DECL const detail::Places& Snapshot::places() const noexcept {
 
 GPUALLOC_DECL detail::Place& Snapshot::open(std::string_view cluster) {
   if (own_ == nullptr) own_ = std::make_unique<detail::Places>();
+  own_->derived.clear();
   return own_->by_name[std::string(cluster)];
 }
 
@@ -229,7 +232,9 @@ GPUALLOC_DECL void Snapshot::mark_unreachable(std::string_view cluster, std::str
 }
 
 GPUALLOC_DECL void Snapshot::forget(std::string_view cluster) {
-  if (own_ != nullptr) own_->by_name.erase(std::string(cluster));
+  if (own_ == nullptr) return;
+  own_->derived.clear();
+  own_->by_name.erase(std::string(cluster));
 }
 
 GPUALLOC_DECL bool Snapshot::knows(std::string_view cluster) const { return places().find(cluster) != nullptr; }
@@ -290,6 +295,11 @@ GPUALLOC_DECL const std::set<ObjectName>& Snapshot::indexed(const detail::Object
                                                             std::string_view value) const {
   const detail::ObjectTable& all = table(index.kind, {});
   return all.indexes.find(index, value, all.objects);
+}
+
+GPUALLOC_DECL std::shared_ptr<void> Snapshot::derived(const std::string& name,
+                                                      const std::function<std::shared_ptr<void>()>& make) const {
+  return places().derived.find(name, make);
 }
 
 GPUALLOC_DECL std::vector<Finding> Snapshot::findings() const {
