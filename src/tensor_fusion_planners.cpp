@@ -1,3 +1,4 @@
+#include <gpualloc/tensor_fusion/impl/billing.ipp>
 #include <gpualloc/tensor_fusion/impl/cluster_planner.ipp>
 #include <gpualloc/tensor_fusion/impl/compaction_planner.ipp>
 #include <gpualloc/tensor_fusion/impl/connection_planner.ipp>

@@ -2,6 +2,7 @@
 
 /// TensorFusion's host ports, indices, GPU allocator and reconcile planners.
 
+#include <gpualloc/tensor_fusion/billing.hpp>
 #include <gpualloc/tensor_fusion/claims.hpp>
 #include <gpualloc/tensor_fusion/gpu_allocator.hpp>
 #include <gpualloc/tensor_fusion/host_ports.hpp>

@@ -167,7 +167,9 @@ def test_g5_a_limit_counts_once_for_each_gpu():
 @pytest.mark.parametrize(
     ("others", "work"),
     [
-        ([node(status={}), hypervisor()], ["remove-hypervisor"]),
+        ([node(status={}), hypervisor()], []),
+        ([node(status={}), hypervisor(phase="Pending")], ["remove-hypervisor"]),
+        ([node(status={})], []),
         ([node()], ["create-hypervisor"]),
         ([node(), hypervisor(deleting=True)], ["replace-hypervisor"]),
         ([node(), hypervisor(phase="Pending")], []),

@@ -8,7 +8,7 @@ import pytest
 import gpualloc as ga
 from gpualloc import tensor_fusion as tf
 from planning import NOW, merged, steps
-from tf_objects import KEYS, READY, amounts, client, connection, gpu, make, pool, pool_spec, worker, workload
+from tf_objects import KEYS, READY, amounts, client, connection, gpu, make, pool, pool_spec, provider, worker, workload
 from tf_pods import codes, reason_of
 
 WORKLOAD = tf.workload_planner().with_options({"template_hash": "h"})
@@ -36,8 +36,8 @@ def serving(name, ready="00", created="00", **more):
 
 def test_g11_the_template_hash_is_pinned_and_leaves_out_replicas():
     def hash_of(**spec):
-        made = plan(tf.workload_planner(), workload(**spec))
-        assert steps(made) == ["patch-status TensorFusionWorkload wl"]
+        made = plan(tf.workload_planner(), workload(hash=None, **spec))
+        assert steps(made) == ["patch-status TensorFusionWorkload wl", "patch TensorFusionWorkload wl"]
         return made.actions[0]["body"]["status"]["podTemplateHash"]
 
     assert hash_of(replicas=1) == hash_of(replicas=5) == "7e4db16476c87f12"
@@ -61,7 +61,7 @@ def test_a_worker_is_made_from_the_pool_and_the_workload():
     }
     assert " ".join(f"{key.split('/')[1]}={value}" for key, value in metadata["annotations"].items()) == (
         "gang-desired-members=2 gang-enabled=true gang-group-key=ml/wl gang-required-members=2 gang-timeout=5m "
-        "gpu-count=1 gpu-indices=0,3 gpupool=p inject-container=w isolation=soft qos=medium "
+        "gpu-count=1 gpu-indices=0,3 gpupool=p inject-container=tensorfusion-worker isolation=soft qos=medium "
         "tflops-limit=60 tflops-request=30 vram-limit=20Gi vram-request=10Gi"
     )
     assert (main["image"], main["args"], main["ports"][0]["containerPort"]) == ("worker:1", ["-v"], 8000)
@@ -143,7 +143,9 @@ def test_pinned_workers_get_gpus_and_a_node_port():
         (one["spec"]["nodeSelector"]["kubernetes.io/hostname"], one["metadata"]["annotations"][KEYS.port_number])
         for one in pods
     ] == [("n1", "40001"), ("n2", "40000")]
-    env = {one["name"].removeprefix("TENSOR_FUSION_"): one["value"] for one in pods[0]["spec"]["containers"][0]["env"]}
+    env = {
+        one["name"].removeprefix("TENSOR_FUSION_"): one.get("value") for one in pods[0]["spec"]["containers"][0]["env"]
+    }
     limits = [json.loads(env[f"CUDA_{name}"])["GPU-g0"] for name in ("UP_LIMIT_TFLOPS", "MEM_LIMIT", "UP_LIMIT")]
     assert (env["NVIDIA_VISIBLE_DEVICES"], env["WORKER_PORT"], limits) == ("GPU-g0", "40001", [60, 20 * 2**30, 20])
     assert (bodies(made, "event")[0]["reason"], made.requeue_after) == ("ScheduleGPUFailed", 3)
@@ -153,6 +155,26 @@ def test_pinned_workers_get_gpus_and_a_node_port():
     )
     status = bodies(made, "patch-status")[0]["status"]
     assert (removed(made), status["replicas"], status["workerStatuses"][0]["workerIp"]) == (["old"], 2, "10.0.0.7")
+
+
+def test_passes_over_one_snapshot_pin_as_each_would_alone():
+    only_n2 = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["n2"]}]}]}
+    subjects = [
+        workload("a", "small", replicas=3),
+        workload("b", replicas=9),
+        workload("c", replicas=9),
+        workload("d", replicas=1, nodeAffinity={"requiredDuringSchedulingIgnoredDuringExecution": only_n2}),
+        workload("e", replicas=2, resources={"requests": amounts("70/1Gi")}),
+    ]
+    quota = make("GPUResourceQuota", "q", ns="small", spec={"total": {"maxWorkers": 1}})
+    objects = [pool(), quota, gpu("g1"), gpu("g2", "n2"), make("Node", "n2"), *subjects]
+    snapshot, planner = ga.Snapshot(objects), WORKLOAD.with_options(PINNING)
+    for counts in ([1, 6, 6, 1, 2], [1, 3, 3, 1, 1]):
+        together = [planner.plan(one, snapshot, NOW) for one in subjects]
+        assert [one.actions for one in together] == [planner.plan(one, objects, NOW).actions for one in subjects]
+        assert [len(bodies(one, "create")) for one in together] == counts
+        objects.append(worker("full", "100/1", on="n1", gpu_ids="g1"))
+        snapshot.apply({"object": objects[-1]})
 
 
 def test_a_connection_gets_the_least_used_worker():
@@ -282,8 +304,8 @@ def test_g9_the_three_strategies(mode, choice, scores):
     ],
 )
 def test_each_filter_passes_over_a_gpu(first, notes):
-    assert allocator(gpu("a", index=2), gpu("b", index=1)).place(asking(**notes)).gpus == ["a"]
-    assert allocator(first, gpu("b", index=1)).place(asking(**notes)).gpus == ["b"]
+    assert allocator(provider(), gpu("a", index=2), gpu("b", index=1)).place(asking(**notes)).gpus == ["a"]
+    assert allocator(provider(), first, gpu("b", index=1)).place(asking(**notes)).gpus == ["b"]
 
 
 def test_whole_gpus_one_node_dynamic_modes_and_the_worker_cap():

@@ -79,6 +79,26 @@ def gpu(name, on="n1", size="100/40Gi", available=None, pool="p", annotations=No
     return make("GPU", name, labels={KEYS.managed_by: on, KEYS.gpu_pool: pool}, annotations=annotations, status=status)
 
 
+def partition(id, percent, gigabytes, **more):
+    return {"id": id, "name": id, "computePercent": percent, "memoryGigabytes": gigabytes} | more
+
+
+MIG = [
+    partition("1g.10gb", "14.2857", 10, placementLimit=list(range(7)), placementOffset=1),
+    partition("2g.20gb", "28.5714", 20, placementLimit=[0, 2, 4], placementOffset=2),
+    partition("3g.40gb", "42.8571", 40, placementLimit=[0, 4], placementOffset=4),
+]
+
+
+def provider(vendor="NVIDIA", templates=MIG, model=None, spec=None, **fields):
+    """A ProviderConfig with one model, `A100`."""
+    entry = {"model": "A100", "fullModelName": "NVIDIA A100", "fp16TFlops": "312"}
+    entry |= {"partitionTemplateRefs": [one["id"] for one in templates]} | (model or {})
+    own = {"vendor": vendor, "images": {"middleware": "limiter:1"}}
+    own |= {"hardwareMetadata": [entry], "virtualizationTemplates": templates}
+    return make("ProviderConfig", vendor.lower(), spec=own | (spec or {}), **fields)
+
+
 def claim(name, size="100/40Gi", phase="Bound", **fields):
     spec = {"gpuDeviceOffered": 1} | {key + "Offered": value for key, value in amounts(size).items()}
     return make("GPUNodeClaim", name, labels=in_pool(), spec=spec, status={"phase": phase}, **fields)

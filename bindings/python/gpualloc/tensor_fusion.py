@@ -21,6 +21,7 @@ from ._core.tensor_fusion import (
 from ._core.tensor_fusion_pools import (
     GpuAllocator,
     GpuPlacement,
+    billing,
     cluster_planner,
     compaction_planner,
     connection_planner,
@@ -48,6 +49,7 @@ __all__ = [
     "Indices",
     "Keys",
     "announce_leader",
+    "billing",
     "cluster_planner",
     "compaction_planner",
     "connection_planner",

@@ -79,6 +79,25 @@ void bind_tf_keys(py::module_& module) {
       {"last_sync", &Keys::last_sync},
   };
   for (const auto& [name, key] : members) type.def_readonly(name, key);
+  type.def_readonly("prefix", &Keys::prefix,
+                    "The domain up to its last dot, which is the value of the `used_by` taint.");
+  type.def_readonly("scheduler_name", &Keys::scheduler_name, "The scheduler that workers name.");
+  type.def_readonly("enabled", &Keys::enabled, "The label of a pod that takes part.");
+  type.def_readonly("gpu", &Keys::gpu, "The annotation in which v1.34.4 records a worker's GPUs.");
+  type.def_readonly("container_gpus", &Keys::container_gpus,
+                    "The annotation that divides a pod's GPUs among its containers.");
+  type.def_readonly("effective_hard_sm_percent", &Keys::effective_hard_sm_percent,
+                    "The annotation with a hard limit as a percentage of the GPU.");
+  type.def_readonly("disable_features", &Keys::disable_features,
+                    "The workload's annotation that turns features of its workers off.");
+  type.def_readonly("eviction_protection", &Keys::eviction_protection,
+                    "The annotation that says how long a new pod is not to be evicted.");
+  type.def_readonly("provider_config_hash", &Keys::provider_config_hash,
+                    "The annotation with the hash of a ProviderConfig's spec.");
+  type.def_readonly("provider_config_revisions", &Keys::provider_config_revisions,
+                    "The pool's annotation with that hash for each of its vendors.");
+  type.def_readonly("adopted_hashes", &Keys::adopted_hashes,
+                    "The annotation that records what stored hashes stand for.");
   module.attr("KEYS") = Keys();
 }
 

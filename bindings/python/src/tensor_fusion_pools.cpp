@@ -1,8 +1,10 @@
+#include <gpualloc/tensor_fusion/billing.hpp>
 #include <gpualloc/tensor_fusion/gpu_allocator.hpp>
 #include <gpualloc/tensor_fusion/planners.hpp>
 #include <memory>
 
 #include "follower.hpp"
+#include "planning.hpp"
 
 namespace gpualloc::python {
 namespace {
@@ -22,11 +24,12 @@ void bind_gpu_allocator(py::module_& module) {
   py::class_<Self> type(module, "GpuAllocator",
                         "TensorFusion's GPU allocator, kept in step with the pods and the GPUs.");
   bind_follower(type);
-  type.def(py::init([](std::string domain, Integer cap, Duration reservation) {
-             return std::make_unique<Self>(tensor_fusion::GpuAllocatorOptions{std::move(domain), cap, reservation});
+  type.def(py::init([](std::string domain, Integer cap, Duration reservation, bool legacy_status) {
+             return std::make_unique<Self>(
+                 tensor_fusion::GpuAllocatorOptions{std::move(domain), cap, reservation, legacy_status});
            }),
            py::kw_only(), "domain"_a = defaults.domain, "max_workers_per_node"_a = defaults.max_workers_per_node,
-           "reservation"_a = defaults.reservation)
+           "reservation"_a = defaults.reservation, "legacy_status"_a = defaults.legacy_status)
       .def(
           "place",
           [](Self& self, const kube::Pod& pod, const Names& names, Now at) {
@@ -50,11 +53,27 @@ void bind_gpu_allocator(py::module_& module) {
           "pod"_a, nodes);
 }
 
+py::dict tf_billing(const py::object& observed, Duration period, std::string domain, bool legacy_status, Json gpu_infos,
+                    const Now& now) {
+  const tensor_fusion::BillingOptions options{std::move(domain), legacy_status, std::move(gpu_infos)};
+  const tensor_fusion::Billing bill = with_snapshot(
+      observed, [&](const Snapshot& all) { return tensor_fusion::billing(all, period, clock(now), options); });
+  py::list lines;
+  for (const tensor_fusion::BillingLine& line : bill.lines) {
+    lines.append(py::dict("measurement"_a = line.measurement, "tags"_a = line.tags, "fields"_a = line.fields));
+  }
+  return py::dict("lines"_a = lines, "findings"_a = bill.findings);
+}
+
 const Area tensor_fusion_pools_area("tensor_fusion_pools", 6, [](py::module_& module) {
   using namespace tensor_fusion;
   bind_gpu_allocator(module);
+  module.def("billing", &tf_billing, "observed"_a, "period"_a, py::kw_only(), "domain"_a = default_domain,
+             "legacy_status"_a = false, "gpu_infos"_a = py::none(), "now"_a = py::none(),
+             "The `lines` that the operator's metrics recorder writes for the period that ends now, and `findings`.");
   const auto keys = "keys"_a = Keys();
-  module.def("planners", &tensor_fusion::planners, keys, "All twelve planners, with their default options.");
+  module.def("planners", &tensor_fusion::planners, keys, "options"_a = py::none(),
+             "All twelve planners. Each gets those of the `options` that it has.");
   const std::initializer_list<std::pair<const char*, Planner (*)(const Keys&)>> makers{
       {"cluster_planner", &cluster_planner},
       {"node_planner", &node_planner},

@@ -112,6 +112,19 @@ class Fleet {
     return reserved != nullptr && (owner.uid().empty() || reserved->first == owner);
   }
 
+  /// Replaces what the owner's reservation holds, even if that over-commits a device, and keeps its deadline.
+  /// False if it has none. @throws Error if the allocation is malformed.
+  bool amend(const Owner& owner, Allocation allocation) {
+    validate(owner, allocation);
+    Holding* reserved = ledger_.find(owner, detail::at_stage(Stage::reserved));
+    if (reserved == nullptr) return false;
+    books_.leave(*reserved);
+    reserved->second.value = {std::move(allocation)};
+    books_.enter(*reserved);
+    books_.set_charged(reserved->second.value, true);
+    return true;
+  }
+
   /// Judges every candidate, as if the owner held nothing. It changes nothing.
   [[nodiscard]] Explanation explain(const Owner& owner, const Workload& workload, Candidates among = {}) const {
     const std::vector<const Holding*> own = ledger_.of(owner);

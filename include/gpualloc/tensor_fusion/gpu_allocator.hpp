@@ -17,6 +17,7 @@ struct GpuAllocatorOptions {
   std::string domain{default_domain};
   std::int64_t max_workers_per_node = 256;  ///< 0 is no cap.
   Duration reservation = std::chrono::minutes(30);
+  bool legacy_status = false;  ///< Write only the status fields that v1.34.4 keeps.
 };
 
 /// A worker's GPUs.
@@ -29,7 +30,7 @@ struct GpuPlacement {
 /// TensorFusion's GPU allocator. It follows Pods, GPUs, GPUPools, SchedulingConfigTemplates and GPUResourceQuotas.
 /// What is available comes from the pods alone. The writes that `sync`, `apply` and `expire` return bring each GPU's
 /// status in line with them; `sync` and `expire` repeat those until a GPU is seen to have it. It is ready once all
-/// five kinds are listed. Not thread-safe.
+/// five kinds are listed. Partition templates come from ProviderConfigs, which are optional. Not thread-safe.
 class GpuAllocator : public Follower {
  public:
   /// @throws Error if an option is out of range.
@@ -42,7 +43,7 @@ class GpuAllocator : public Follower {
   /// annotations. Asking again gives the same GPUs and a new deadline, which is how a waiting gang keeps them.
   /// Refused: `not_leader`, `not_ready`, `no_fit`, `not_held` for a pod that is gone or stopped, and over a quota
   /// `out_of_range` (a `single` bound: final) or `exhausted` (a `total` one).
-  /// @throws Error if the request is malformed, or its pool or that pool's template is missing.
+  /// @throws Error if the request is malformed, or its pool is missing.
   GPUALLOC_DECL Result<GpuPlacement> place(const kube::Pod& pod, Time now, Candidates nodes = {});
 
   /// Frees a reservation, as when the write of its annotations has failed. False if there was none.

@@ -9,7 +9,8 @@ namespace gpualloc::tensor_fusion {
 
 inline constexpr std::string_view default_domain = "tensor-fusion.ai";
 
-/// TensorFusion's label, annotation and resource keys under one domain.
+/// TensorFusion's label, annotation and resource keys under one domain. The API group and the keys of a pool's
+/// requirements are the same under every domain.
 struct Keys {
   /// @throws Error unless `name` is a DNS name.
   explicit Keys(std::string_view name = default_domain) : domain(name) {
@@ -19,7 +20,7 @@ struct Keys {
   }
 
   std::string domain;
-  std::string api_version = domain + "/v1";
+  std::string api_version = std::string(default_domain) + "/v1";
 
   // Host ports.
   std::string host_port = domain + "/host-port";
@@ -79,7 +80,7 @@ struct Keys {
   std::string node_provisioner = domain + "/node-provisioner";
   std::string node_selector_hash = domain + "/node-selector-hash";
   std::string hardware_vendor = domain + "/hardware-vendor";
-  std::string gpu_vendor = domain + "/gpu-vendor";
+  std::string gpu_vendor = std::string(default_domain) + "/gpu-vendor";
   std::string hourly_pricing = domain + "/hourly-pricing";
   std::string orphan = domain + "/orphan";
   std::string used_by = domain + "/used-by";
@@ -91,6 +92,23 @@ struct Keys {
   std::string do_not_disrupt = domain + "/do-not-disrupt";
   std::string should_delete = domain + "/should-delete";
   std::string last_sync = domain + "/last-sync";
+
+  // The domain up to its last dot, which is the value of the `used_by` taint, and the scheduler named after it.
+  std::string prefix = domain.substr(0, domain.rfind('.'));
+  std::string scheduler_name = prefix + "-scheduler";
+
+  // More of a pod's keys. `gpu` is v1.34.4's `gpu_ids`.
+  std::string enabled = domain + "/enabled";
+  std::string gpu = domain + "/gpu";
+  std::string container_gpus = domain + "/container-gpus";
+  std::string effective_hard_sm_percent = domain + "/effective-hard-sm-percent";
+  std::string disable_features = domain + "/disable-features";
+  std::string eviction_protection = domain + "/eviction-protection";
+
+  // Versions. `adopted_hashes` is gpualloc's own.
+  std::string provider_config_hash = domain + "/provider-config-hash";
+  std::string provider_config_revisions = domain + "/provider-config-revisions";
+  std::string adopted_hashes = domain + "/adopted-hashes";
 };
 
 }  // namespace gpualloc::tensor_fusion

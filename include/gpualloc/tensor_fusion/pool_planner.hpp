@@ -6,7 +6,7 @@
 
 namespace gpualloc::tensor_fusion {
 
-/// GPUPool: stamps its nodes, sums their capacity, and buys more through GPUNodeClaims.
+/// GPUPool: stamps its nodes, sums their capacity, rolls out its components, and buys more nodes.
 /// Options: `provisioning`, the switch for buying; `instance_types`, the catalogue; `started_at`, when the host began
 /// to watch; `seed`, for names and zones.
 GPUALLOC_DECL Planner pool_planner(const Keys& keys = Keys());

@@ -131,6 +131,39 @@ class Keys(Native):
     def should_delete(self) -> str: ...
     @property
     def last_sync(self) -> str: ...
+    @property
+    def prefix(self) -> str:
+        """The domain up to its last dot, which is the value of the `used_by` taint."""
+    @property
+    def scheduler_name(self) -> str:
+        """The scheduler that workers name."""
+    @property
+    def enabled(self) -> str:
+        """The label of a pod that takes part."""
+    @property
+    def gpu(self) -> str:
+        """The annotation in which v1.34.4 records a worker's GPUs."""
+    @property
+    def container_gpus(self) -> str:
+        """The annotation that divides a pod's GPUs among its containers."""
+    @property
+    def effective_hard_sm_percent(self) -> str:
+        """The annotation with a hard limit as a percentage of the GPU."""
+    @property
+    def disable_features(self) -> str:
+        """The workload's annotation that turns features of its workers off."""
+    @property
+    def eviction_protection(self) -> str:
+        """The annotation that says how long a new pod is not to be evicted."""
+    @property
+    def provider_config_hash(self) -> str:
+        """The annotation with the hash of a ProviderConfig's spec."""
+    @property
+    def provider_config_revisions(self) -> str:
+        """The pool's annotation with that hash for each of its vendors."""
+    @property
+    def adopted_hashes(self) -> str:
+        """The annotation that records what stored hashes stand for."""
     def __init__(self, domain: str = "tensor-fusion.ai") -> None: ...
 
 class HostPorts(Follower):

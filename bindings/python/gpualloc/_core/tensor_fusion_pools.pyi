@@ -2,8 +2,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._native import Cache, Opaque
-from .._types import Duration, Object, Time
-from .planning import Planner
+from .._types import Duration, Object, Objects, Time
+from .planning import Planner, Snapshot
 from .tensor_fusion import Keys
 
 class GpuPlacement(Opaque):
@@ -16,13 +16,29 @@ class GpuPlacement(Opaque):
 
 class GpuAllocator(Cache):
     def __init__(
-        self, *, domain: str = "tensor-fusion.ai", max_workers_per_node: int = 256, reservation: Duration = 1800.0
+        self,
+        *,
+        domain: str = "tensor-fusion.ai",
+        max_workers_per_node: int = 256,
+        reservation: Duration = 1800.0,
+        legacy_status: bool = False,
     ) -> None: ...
     def place(self, pod: Object, nodes: Sequence[str] | None = None, *, now: Time | None = None) -> GpuPlacement: ...
     def cancel(self, pod: Object) -> bool: ...
     def explain(self, pod: Object, nodes: Sequence[str] | None = None) -> dict[str, dict[str, Any]]: ...
 
-def planners(keys: Keys = ...) -> list[Planner]: ...
+def billing(
+    observed: Snapshot | Objects,
+    period: Duration,
+    *,
+    domain: str = "tensor-fusion.ai",
+    legacy_status: bool = False,
+    gpu_infos: Sequence[Object] | None = None,
+    now: Time | None = None,
+) -> dict[str, Any]:
+    """The `lines` that the operator's metrics recorder writes for the period that ends now, and `findings`."""
+
+def planners(keys: Keys = ..., options: Object | None = None) -> list[Planner]: ...
 def cluster_planner(keys: Keys = ...) -> Planner: ...
 def node_planner(keys: Keys = ...) -> Planner: ...
 def gpu_node_planner(keys: Keys = ...) -> Planner: ...

@@ -42,7 +42,8 @@ class Auditor {
       if (type.is("", "Pod")) add_pod(object, type);
       if (type.kind == "DPUServiceIPAM") addresses_.add_ipam(object);
       if (is_pool(type) && !is_foreign_pool(type)) addresses_.add_pool(object, type.kind);
-      if (type.is(keys_.domain, "GPU")) gpu_listing_.add(object, type);
+      if (const auto group = tensor_fusion::default_domain; type.is(group, "GPU") || type.is(group, "ProviderConfig"))
+        gpu_listing_.add(object, type);
     } catch (const Error& error) {
       found_.push_back(finding("unreadable", error));
     }
@@ -89,7 +90,7 @@ class Auditor {
       return;
     }
     locks_.add(*pod);
-    if (pod->meta.annotation(keys_.gpu_ids)) gpu_listing_.add(object, type);
+    if (tf_held_gpus(pod->meta, keys_)) gpu_listing_.add(object, type);
     addresses_.add_pod(*pod, object);
     const VendorSet& vendors = *state().vendors;
     if (pod->stopped() || !vendors.recorded_on(*pod).empty()) return;

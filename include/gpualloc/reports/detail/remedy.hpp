@@ -43,6 +43,7 @@ inline std::string_view remedy_for(const Finding& found) {
       {"out-of-range", "", "",
        "Audit with the ranges that the operator runs with; if these are those, create the pod again."},
       {"unbound", "", "", "Create the pod again, so that it is pinned to the node of its port."},
+      {"unknown-template", "", "", "Add the ProviderConfigs to the listing; if they are there, create the pod again."},
       {"repeated", "", "", "Make the listing again, with each object once."},
       {"unreadable", "node ", "",
        "Correct or remove the field. For a register, restart the node's device plugin, which writes it again."},

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <gpualloc/placement/fleet.hpp>
-#include <gpualloc/tensor_fusion/detail/gpu_request.hpp>
+#include <gpualloc/tensor_fusion/detail/holder.hpp>
 #include <gpualloc/tensor_fusion/detail/labels.hpp>
 #include <set>
 #include <string>
@@ -66,17 +66,15 @@ struct TfPolicy {
 
   [[nodiscard]] std::string_view word() const noexcept { return wanted.pool; }
 
-  [[nodiscard]] Share share_of(std::int64_t vram, std::int64_t tflops) const noexcept {
-    Share part{.memory = wanted.request.vram,
-               .cores = wanted.request.tflops_on(tflops),
-               .marks = static_cast<std::uint8_t>(wanted.isolation)};
-    if (wanted.isolation != TfIsolation::shared) return part;
-    part.memory = std::max(part.memory, vram);
-    part.cores = std::max(part.cores, tflops);
-    return part;
+  /// A GPU that is held whole is marked as `shared` ones are.
+  [[nodiscard]] Share share_of(const TfCharge& charge) const noexcept {
+    const unsigned whole = charge.whole ? static_cast<unsigned>(TfIsolation::shared) : 0;
+    return {.memory = charge.vram,
+            .cores = charge.tflops,
+            .marks = static_cast<std::uint8_t>(static_cast<unsigned>(wanted.isolation) | whole)};
   }
-  [[nodiscard]] Share share(const Request& /*request*/, const DeviceState& gpu) const noexcept {
-    return share_of(gpu.total.memory, gpu.total.cores);
+  [[nodiscard]] Share share(const Request& /*request*/, const DeviceState& gpu) const {
+    return share_of(TfCharge::of(wanted, nullptr, gpu.total.cores, gpu.total.memory));
   }
 
   /// Under the dynamic policy a GPU is in the mode of its holders.
@@ -87,39 +85,36 @@ struct TfPolicy {
             gpu.marks[static_cast<std::size_t>(std::countr_zero(mode))] == gpu.used.slots);
   }
 
-  struct Index {
-    static Checked test(const Trial<TfPolicy>& trial) {
-      const auto& indices = trial.policy.wanted.indices;
-      return check::fail_if(!indices.empty() && std::ranges::count(indices, trial.device.device->index) == 0,
-                            {Misfit::id});
+  /// The filters that come before the amounts, and those that come after.
+  [[nodiscard]] Checked filter_mode(const DeviceState& gpu) const {
+    const auto& indices = wanted.indices;
+    if (!indices.empty() && std::ranges::count(indices, gpu.device->index) == 0) return Shortfall{Misfit::id};
+    if (!isolates(gpu)) return Shortfall{Misfit::mode};
+    constexpr auto shared = static_cast<std::size_t>(std::countr_zero(static_cast<unsigned>(TfIsolation::shared)));
+    const bool whole = wanted.isolation == TfIsolation::shared || gpu.marks[shared] > 0;
+    return check::fail_if(whole && !gpu.idle(), {Misfit::exclusive});
+  }
+  [[nodiscard]] Checked filter_product(const DeviceState& state) const {
+    const Device& gpu = *state.device;
+    if ((!wanted.model.empty() && wanted.model != gpu.model) ||
+        (!wanted.vendor.empty() && lookup(gpu.labels, "vendor") != wanted.vendor)) {
+      return Shortfall{Misfit::model};
     }
-  };
-  struct Isolation {
-    static Checked test(const Trial<TfPolicy>& trial) {
-      if (!trial.policy.isolates(trial.device)) return Shortfall{Misfit::mode};
-      constexpr auto shared = static_cast<std::size_t>(std::countr_zero(static_cast<unsigned>(TfIsolation::shared)));
-      const bool whole = trial.policy.wanted.isolation == TfIsolation::shared || trial.device.marks[shared] > 0;
-      return check::fail_if(whole && !trial.device.idle(), {Misfit::exclusive});
-    }
+    const bool full = full_nodes != nullptr && !full_nodes->empty() && full_nodes->contains(gpu.labels.at("node"));
+    return check::fail_if(full, {Misfit::slots, 1, 0});
+  }
+  [[nodiscard]] Checked filter(const DeviceState& gpu) const {
+    const Checked failed = filter_mode(gpu);
+    return failed ? failed : filter_product(gpu);
+  }
+
+  struct Mode {
+    static Checked test(const Trial<TfPolicy>& trial) { return trial.policy.filter_mode(trial.device); }
   };
   struct Product {
-    static Checked test(const Trial<TfPolicy>& trial) {
-      const TfRequest& asked = trial.policy.wanted;
-      const Device& gpu = *trial.device.device;
-      return check::fail_if((!asked.model.empty() && asked.model != gpu.model) ||
-                                (!asked.vendor.empty() && lookup(gpu.labels, "vendor") != asked.vendor),
-                            {Misfit::model});
-    }
+    static Checked test(const Trial<TfPolicy>& trial) { return trial.policy.filter_product(trial.device); }
   };
-  struct WorkerCap {
-    static Checked test(const Trial<TfPolicy>& trial) {
-      const std::set<std::string>* full = trial.policy.full_nodes;
-      return check::fail_if(full != nullptr && !full->empty() && full->contains(trial.device.device->labels.at("node")),
-                            {Misfit::slots, 1, 0});
-    }
-  };
-  using Checks =
-      gpualloc::Checks<check::Health, Index, Isolation, check::Slots, check::Memory, check::Cores, Product, WorkerCap>;
+  using Checks = gpualloc::Checks<check::Health, Mode, check::Slots, check::Memory, check::Cores, Product>;
   static constexpr bool prunable = true;
 };
 static_assert(VendorPolicy<TfPolicy>);

@@ -23,6 +23,16 @@ inline std::int64_t tf_amount(const Cursor& value, bool thousandths) {
   return value ? value.parse(read) : 0;
 }
 
+/// A price or a percentage, in millionths. @throws Error unless it is from 0 to 10^9.
+inline std::int64_t tf_millionths(const Cursor& value) {
+  const Quantity amount = value.quantity();
+  if (amount < Quantity() || amount > Quantity(1'000'000'000)) throw value.expected("an amount from 0 to 10^9");
+  Quantity thousandfold;
+  for (int bit = 9; bit >= 0; --bit)
+    thousandfold = thousandfold + thousandfold + ((1000 >> bit) % 2 == 1 ? amount : Quantity());
+  return thousandfold.milli_value();
+}
+
 inline Quantity tf_thousandths(std::int64_t amount) { return Quantity(concat(amount, 'm')); }
 
 /// With a binary suffix, where one fits.
@@ -101,6 +111,7 @@ struct TfRequest {
   std::string model{};
   std::string vendor{};
   std::vector<std::int32_t> indices{};
+  std::string partition{};  // The template that it names, if any.
 
   /// @throws Error, naming the pod, the key and the value.
   static TfRequest read(const kube::Meta& pod, const tensor_fusion::Keys& keys) {
@@ -112,7 +123,8 @@ struct TfRequest {
                    .limit = TfAmount::limit_of(pod, keys),
                    .isolation = tf_isolation(text(keys.isolation), {label, keys.isolation}),
                    .model = text(keys.gpu_model),
-                   .vendor = text(keys.vendor)};
+                   .vendor = text(keys.vendor),
+                   .partition = text(keys.partition_id)};
     if (made.count < 1 || made.count > 128) {
       throw Error({label, keys.gpu_count}, quote(text(keys.gpu_count)) + " is not a whole number from 1 to 128");
     }

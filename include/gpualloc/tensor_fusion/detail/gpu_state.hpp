@@ -15,7 +15,8 @@ namespace gpualloc::detail {
 /// All that a `GpuAllocator` knows of the objects, and the rows by which it follows them.
 class TfGpuState {
  public:
-  TfGpuState(std::string_view domain, std::int64_t worker_cap) : keys(domain), book(keys, worker_cap) {}
+  TfGpuState(std::string_view domain, std::int64_t worker_cap, bool legacy)
+      : keys(domain), book(keys, worker_cap), legacy_(legacy) {}
 
   [[nodiscard]] std::vector<FollowedKind> kinds() {
     return {
@@ -26,11 +27,12 @@ class TfGpuState {
         kept_whole("GPUPool", false, Requirement::listing),
         kept_whole("SchedulingConfigTemplate", false, Requirement::listing),
         kept_whole("GPUResourceQuota", true, Requirement::listing),
+        kept_whole("ProviderConfig", false, Requirement::nothing),
     };
   }
 
   /// The writes that bring the GPUs' statuses in line with their workers.
-  std::vector<Action> statuses(bool all) {
+  std::vector<Action> statuses(Time now, bool all) {
     std::set<std::string> names = book.take_changed();
     if (all) names.insert(outstanding_.begin(), outstanding_.end());
     PlanBuilder plan(keys.api_version);
@@ -40,7 +42,7 @@ class TfGpuState {
           book.find(name) == nullptr || unreadable_.contains(name) ? nullptr : inventory.find("GPU", {"", name});
       if (gpu == nullptr) continue;
       try {
-        Json status = tf_gpu_status(TfObject(*gpu), book.holders(name, false));
+        Json status = book.status(TfObject(*gpu), false, now, legacy_);
         if (plan.patch_status(*gpu, std::move(status), "it reports what its workers hold")) outstanding_.insert(name);
       } catch (const Error& error) {
         unreadable_[name] = finding("unreadable", error);
@@ -51,6 +53,9 @@ class TfGpuState {
 
   [[nodiscard]] std::vector<Finding> findings() const {
     std::vector<Finding> found = book.findings();
+    for (const Json* pool : inventory.list("GPUPool")) {
+      if (auto missing = tf_missing_template(*pool, inventory)) found.push_back(*std::move(missing));
+    }
     for (const auto& [name, problem] : unreadable_) found.push_back(problem);
     return found;
   }
@@ -63,15 +68,21 @@ class TfGpuState {
   FollowedKind kept_whole(const std::string& kind, bool namespaced, Requirement requirement) {
     const auto name = [](const Owner& id) { return ObjectName{std::string(id.ns()), std::string(id.name())}; };
     return followed(
-        {keys.domain, kind, namespaced, requirement}, [](const Json& object) { return object; },
+        {std::string(tensor_fusion::default_domain), kind, namespaced, requirement},
+        [](const Json& object) { return object; },
         [=, this](Json& object, const Arrival& at) {
           inventory.put(kind, name(at.id), std::move(object));
-          if (kind == "GPU") load_gpu(name(at.id));
+          load(kind, name(at.id));
         },
         [=, this](const Departure& at) {
           inventory.erase(kind, name(at.id));
-          if (kind == "GPU") load_gpu(name(at.id));
+          load(kind, name(at.id));
         });
+  }
+
+  void load(const std::string& kind, const ObjectName& name) {
+    if (kind == "GPU") load_gpu(name);
+    if (kind == "ProviderConfig") book.set_providers(inventory.list(kind));
   }
 
   void load_gpu(const ObjectName& gpu) {
@@ -107,6 +118,7 @@ class TfGpuState {
     return book.release(id, !missed && book.is_identified(id) ? std::nullopt : std::optional(Stage::confirmed));
   }
 
+  bool legacy_;
   std::map<std::string, Finding> unreadable_;  // By GPU.
   std::set<std::string> outstanding_;          // The GPUs whose status is still to be written.
 };

@@ -15,13 +15,14 @@ constexpr std::uint64_t tf_fnv(std::string_view bytes) noexcept {
   return hash;
 }
 
-/// As the operator stores a hash: 16 hex digits.
-inline std::string tf_hash(std::string_view bytes) {
+inline std::string tf_hex(std::uint64_t number) {
   std::string text(16, '0');
-  std::uint64_t hash = tf_fnv(bytes);
-  for (std::size_t at = text.size(); at-- > 0; hash >>= 4U) text[at] = hex_digits[hash & 15U];
+  for (std::size_t at = text.size(); at-- > 0; number >>= 4U) text[at] = hex_digits[number & 15U];
   return text;
 }
+
+/// As the operator stores a hash: 16 hex digits.
+inline std::string tf_hash(std::string_view bytes) { return tf_hex(tf_fnv(bytes)); }
 
 /// A number that looks random and depends only on `text`. The last step is that of SplitMix64.
 constexpr std::uint64_t tf_scatter(std::string_view text) noexcept {

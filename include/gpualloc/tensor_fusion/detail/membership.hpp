@@ -21,9 +21,10 @@ struct TfNodeRule {
   std::string hash{};
   bool by_vendor = false;
 
-  /// @throws Error if the pool has no `nodeManagerConfig`, or a selector is malformed.
-  explicit TfNodeRule(const Json& object) : pool(object) {
-    const Cursor config = pool["spec"]["nodeManagerConfig"].required();
+  /// @throws Error if a selector is malformed, or the pool has no `nodeManagerConfig`, which v1.34.4 allows.
+  TfNodeRule(const Json& object, bool legacy) : pool(object) {
+    const Cursor config = pool["spec"]["nodeManagerConfig"];
+    if (!legacy) std::ignore = config.required();
     for (const auto& [vendor, selector] : config["multiVendorNodeSelector"].members()) {
       vendors.emplace_back(vendor, ObjectSelector::of_nodes(selector));
     }
@@ -57,7 +58,7 @@ class TfMembership {
 
   explicit TfMembership(TfPass& pass) : pass_(&pass) {
     for (const Json* pool : pass.observed.list("GPUPool")) {
-      if (is_deleting(*pool) || pass.attempt([&] { rules_.emplace_back(*pool); })) continue;
+      if (is_deleting(*pool) || pass.attempt([&] { rules_.emplace_back(*pool, pass.legacy); })) continue;
       unreadable_.push_back(peek_meta(*pool, "name"));
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <gpualloc/core/finding.hpp>
 #include <gpualloc/kube/detail/conditions.hpp>
 #include <gpualloc/kube/detail/satisfied.hpp>
 #include <gpualloc/kube/snapshot.hpp>
@@ -148,6 +149,20 @@ inline std::string tf_pool_of(const kube::Meta& meta, const tensor_fusion::Keys&
     if (key.starts_with(keys.pool_prefix) && value == "true") return key.substr(keys.pool_prefix.size());
   }
   return {};
+}
+
+/// The SchedulingConfigTemplate of a pool. Null if it names none, or that one is missing.
+inline const Json* tf_template_of(const Json& pool, const Snapshot& observed) {
+  const std::string name = tf_peek(pool, {"spec", "schedulingConfigTemplate"});
+  return name.empty() ? nullptr : observed.find("SchedulingConfigTemplate", {"", name});
+}
+
+/// The finding for a pool that names a template which is missing.
+inline std::optional<Finding> tf_missing_template(const Json& pool, const Snapshot& observed) {
+  const std::string name = tf_peek(pool, {"spec", "schedulingConfigTemplate"});
+  if (name.empty() || tf_template_of(pool, observed) != nullptr) return std::nullopt;
+  return finding("missing", {peek_label("GPUPool", pool), "spec.schedulingConfigTemplate"},
+                 quote(name) + " is not a SchedulingConfigTemplate, so the default mode applies");
 }
 
 /// One of a field's fixed words; the first if it is absent. @throws Error for any other.

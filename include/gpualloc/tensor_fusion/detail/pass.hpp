@@ -4,7 +4,7 @@
 #include <gpualloc/kube/detail/plan_builder.hpp>
 #include <gpualloc/kube/planner.hpp>
 #include <gpualloc/tensor_fusion/detail/hash.hpp>
-#include <gpualloc/tensor_fusion/detail/objects.hpp>
+#include <gpualloc/tensor_fusion/detail/release.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +15,12 @@ namespace gpualloc::detail {
 
 inline constexpr Duration tf_soon = std::chrono::seconds(3);
 inline constexpr Duration tf_later = std::chrono::seconds(6);
+
+inline std::string tf_api_version(std::string_view kind, const tensor_fusion::Keys& keys) {
+  if (kind == "Deployment" || kind == "ReplicaSet" || kind == "StatefulSet" || kind == "DaemonSet") return "apps/v1";
+  if (kind == "Pod" || kind == "Node") return "v1";
+  return kind == "Job" ? "batch/v1" : keys.api_version;
+}
 
 /// One pass of a TensorFusion reconciler: its inputs, the plan so far, and what all twelve do alike.
 /// Each derives from it and has `run()`, `static affected(keys, change, observed)` and `static check(options)`.
@@ -29,7 +35,8 @@ class TfPass : public PlanBuilder {
         self(pass.object.json()),
         observed(*pass.observed),
         now(pass.now),
-        options(pass.options) {}
+        options(pass.options),
+        legacy(options["legacy_status"].boolean()) {}
 
   static void check(const Cursor& /*options*/) {}
 
@@ -55,7 +62,9 @@ class TfPass : public PlanBuilder {
   }
 
   void report(std::string_view code, const Error& problem) {
-    const Finding one = finding(code, problem.object().empty() ? Error({self.label}, problem.problem()) : problem);
+    report(finding(code, problem.object().empty() ? Error({self.label, problem.field()}, problem.problem()) : problem));
+  }
+  void report(const Finding& one) {
     if (std::ranges::find(findings, one) == findings.end()) findings.push_back(one);
   }
 
@@ -68,7 +77,7 @@ class TfPass : public PlanBuilder {
   /// Ends the pass in an error, and keeps the actions so far.
   void fail(const Error& cause) {
     report("unreadable", cause);
-    error = cause.object().empty() ? Error({self.label}, cause.problem()).what() : cause.what();
+    error = cause.object().empty() ? Error({self.label, cause.field()}, cause.problem()).what() : cause.what();
   }
 
   /// @throws Error, naming the subject's field `through`, if there is no such object.
@@ -77,28 +86,16 @@ class TfPass : public PlanBuilder {
     throw Error({self.label, through}, name.name.empty() ? "is missing" : concat(quote(name.name), " is no ", kind));
   }
 
-  /// The pods of a namespace that serve a workload.
-  [[nodiscard]] Snapshot::Objects pods_of(std::string_view workload) const {
-    Snapshot::Objects pods = observed.labelled("Pod", keys.workload, workload);
-    std::erase_if(pods, [&](const Json* pod) {
-      return peek_meta(*pod, "namespace") != self.meta.ns || peek_label_value(*pod, keys.component) == "client";
-    });
-    return pods;
-  }
-
-  /// The workers that are bound to a node, or hold one of `gpus`, and have not stopped.
-  [[nodiscard]] Snapshot::Objects workers_on(std::string_view node, const std::vector<std::string>& gpus) const {
-    Snapshot::Objects pods =
-        gpus.empty() ? observed.labelled("Pod", bound_to, node) : observed.labelled("Pod", keys.component, "worker");
-    std::erase_if(pods, [&](const Json* pod) {
-      if (peek_label_value(*pod, keys.component) != "worker") return true;
-      const std::string phase = tf_peek(*pod, {"status", "phase"});
-      if (phase == "Succeeded" || phase == "Failed") return true;
-      if (tf_peek(*pod, {"spec", "nodeName"}) == node) return false;
-      const std::vector<std::string> held = tf_list(tf_peek(*pod, {"metadata", "annotations", keys.gpu_ids}));
-      return std::ranges::find_first_of(held, gpus) == held.end();
-    });
-    return pods;
+  /// Ends the pass. If the objects are another release's than the options say, that is a finding, and a plan that
+  /// would create or delete something fails instead.
+  void check_release() {
+    const auto wrong = is_concerned ? tf_wrong_release(observed, keys, legacy) : std::nullopt;
+    if (!wrong) return;
+    report(*wrong);
+    const auto is_final = [](const Action& one) { return one.verb == Verb::create || one.verb == Verb::remove; };
+    if (!depends_on_release && std::ranges::none_of(actions, is_final)) return;
+    actions.clear();
+    error = wrong->message;
   }
 
   /// Patches a status, unless it is so already. A first write gets every field that the kind's schema requires.
@@ -112,8 +109,8 @@ class TfPass : public PlanBuilder {
       changes = changes || (!omitted && patch_changes(old, value));
     }
     if (!changes) return false;
-    for (const std::string& key : tf_list(required_status(kind_of(object)))) {
-      if (!status.contains(key) && member_of(before, key).is_null()) status[key] = blank(key);
+    for (const std::string& key : tf_list(tf_required_status(kind_of(object), legacy))) {
+      if (!status.contains(key) && member_of(before, key).is_null()) status[key] = tf_blank_status(key);
     }
     return patch_status(object, std::move(status), std::move(reason));
   }
@@ -127,7 +124,7 @@ class TfPass : public PlanBuilder {
   /// An object to create, which `owner` controls.
   [[nodiscard]] Json child(std::string_view kind, std::string_view name, const TfObject& owner) const {
     Json object;
-    object["apiVersion"] = kind == "Pod" ? "v1" : keys.api_version;
+    object["apiVersion"] = tf_api_version(kind, keys);
     object["kind"] = kind;
     if (!name.empty()) object["metadata"]["name"] = name;
     if (!owner.meta.ns.empty()) object["metadata"]["namespace"] = owner.meta.ns;
@@ -177,54 +174,54 @@ class TfPass : public PlanBuilder {
   const Snapshot& observed;
   const Time now;
   const Cursor options;
-  bool all_read = true;  ///< False once an object was passed over: sums are then too low to buy or free by.
-                         // NOLINTEND(misc-non-private-member-variables-in-classes)
+  const bool legacy;                // The objects are v1.34.4's.
+  bool all_read = true;             // False once an object was passed over: sums are then too low to buy or free by.
+  bool depends_on_release = false;  // An action gives or takes something, though it neither creates nor deletes.
+  bool is_concerned = true;         // False if the subject is none of TensorFusion's business.
+                                    // NOLINTEND(misc-non-private-member-variables-in-classes)
 
  private:
   [[nodiscard]] Json reference_to(const TfObject& owner) const {
     Json reference;
     reference["kind"] = kind_of(owner.json());
-    reference["apiVersion"] = reference["kind"] == "Pod" ? "v1" : keys.api_version;
+    reference["apiVersion"] = tf_api_version(kind_of(owner.json()), keys);
     reference["name"] = owner.meta.name;
     reference["uid"] = owner.meta.uid;
     reference["controller"] = reference["blockOwnerDeletion"] = true;
     return reference;
   }
-
-  static std::string required_status(std::string_view kind) {
-    const std::string six = "totalTFlops,totalVRAM,virtualTFlops,virtualVRAM,availableTFlops,availableVRAM,";
-    if (kind == "GPUNode") return "phase,totalTFlops,totalVRAM,totalGPUs,managedGPUs";
-    if (kind == "GPUPool") return six + "phase,readyNodes,notReadyNodes,componentStatus";
-    if (kind == "TensorFusionCluster") return six + "totalPools,totalNodes,totalGPUs,retryCount";
-    return kind == "TensorFusionWorkload" ? "workerCount" : "";
-  }
-  static Json blank(std::string_view key) {
-    if (key == "componentStatus") return Json::object();
-    if (key == "phase") return "Pending";
-    return key.ends_with("TFlops") || key.ends_with("VRAM") ? Json("0") : Json(0);
-  }
 };
 
 /// A planner from its pass. `kinds` is the subject's and then the others that it reads, comma-separated.
+/// Each has the option `legacy_status`.
 template <class Steps>
 Planner tf_planner(const tensor_fusion::Keys& keys, std::string name, std::string_view kinds,
                    std::string_view options = "{}") {
   Reconciler self{.name = std::move(name), .options = parse_json(options)};
+  self.options["legacy_status"] = false;
   for (std::string& kind : tf_list(kinds)) {
-    const bool apps = kind == "Deployment" || kind == "ReplicaSet" || kind == "StatefulSet" || kind == "DaemonSet";
-    const bool core = kind == "Pod" || kind == "Node";
-    std::string version = core ? "v1" : apps ? "apps/v1" : kind == "Job" ? "batch/v1" : keys.api_version;
     Watch& watch = self.subject.kind.empty() ? self.subject : self.watches.emplace_back();
-    watch.api_version = std::move(version);
+    watch.api_version = tf_api_version(kind, keys);
     watch.kind = std::move(kind);
   }
   self.plan = [keys](const Pass& pass) {
     Steps steps{{pass, keys}};
-    steps.run();
+    try {
+      steps.run();
+    } catch (const Error& cause) {
+      steps.actions.clear();
+      steps.requeue_after.reset();
+      steps.findings.clear();
+      steps.fail(cause);
+    }
+    steps.check_release();
     return std::move(static_cast<Plan&>(steps));
   };
   self.affected = [keys](const Change& change, const Snapshot& all) { return Steps::affected(keys, change, all); };
-  self.check_options = &Steps::check;
+  self.check_options = [](const Cursor& given) {
+    std::ignore = given["legacy_status"].boolean();
+    Steps::check(given);
+  };
   return Planner(std::move(self));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <gpualloc/tensor_fusion/detail/bought_nodes.hpp>
 #include <gpualloc/tensor_fusion/detail/membership.hpp>
 #include <gpualloc/tensor_fusion/detail/purchase.hpp>
 #include <string>
@@ -8,7 +9,8 @@
 
 namespace gpualloc::detail {
 
-/// The part of a pool's pass that buys nodes. What is on order is read from the claims, never remembered.
+/// The part of a pool's pass that buys nodes. What is on order is read from the claims, or in v1.34.4 from
+/// the GPUNodes, and never remembered.
 class TfProvisioning {
  public:
   static std::vector<TfInstanceType> catalogue(const Cursor& options) {
@@ -19,16 +21,9 @@ class TfProvisioning {
 
   explicit TfProvisioning(TfPass& pass)
       : pass_(&pass), provisioner_(pass.self["spec"]["nodeManagerConfig"]["nodeProvisioner"]) {
-    for (const TfObject& claim :
-         pass.read(pass.observed.labelled("GPUNodeClaim", pass.keys.managed_by, pass.self.meta.name))) {
-      pass.attempt([&] {
-        if (claim.meta.deleting) return;
-        hourly_cost_ += tf_money(claim["metadata"]["annotations"][pass.keys.hourly_pricing]);
-        if (claim.phase() == "Bound") return;
-        waiting_ = true;
-        pending_ =
-            pending_ + TfResources{claim["spec"]["tflopsOffered"].quantity(), claim["spec"]["vramOffered"].quantity()};
-      });
+    const char* kind = pass.legacy ? "GPUNode" : "GPUNodeClaim";
+    for (const TfObject& one : pass.read(pass.observed.labelled(kind, pass.keys.managed_by, pass.self.meta.name))) {
+      if (!one.meta.deleting) pass.attempt([&] { pass.legacy ? count_gpu_node(one) : count_claim(one); });
     }
   }
 
@@ -62,6 +57,22 @@ class TfProvisioning {
   }
 
  private:
+  void count_claim(const TfObject& claim) {
+    hourly_cost_ += tf_millionths(claim["metadata"]["annotations"][pass_->keys.hourly_pricing]);
+    if (claim.phase() == "Bound") return;
+    waiting_ = true;
+    pending_ =
+        pending_ + TfResources{claim["spec"]["tflopsOffered"].quantity(), claim["spec"]["vramOffered"].quantity()};
+  }
+
+  /// From its first status on, what it offers is in the pool's total.
+  void count_gpu_node(const TfObject& gpu_node) {
+    if (!gpu_node["spec"]["costPerHour"].text().empty()) hourly_cost_ += tf_millionths(gpu_node["spec"]["costPerHour"]);
+    if (!tf_is_bought(gpu_node.json()) || !gpu_node.phase().empty()) return;
+    const Json offered = tf_offered_status(gpu_node);
+    pending_ = pending_ + TfResources::read(Cursor(offered, {}), "total");
+  }
+
   static TfSizes shortfall(const Cursor& bound, const TfSizes& have) {
     TfSizes gap = tf_sizes(TfResources::read(bound));
     for (std::size_t at = 0; at < 2; ++at) {
@@ -84,7 +95,7 @@ class TfProvisioning {
     }
     for (const auto& [key, hours] :
          {std::pair("budgetPerDay", 24), {"budgetPerMonth", 730}, {"budgetPerQuarter", 2190}}) {
-      if (!budget[key] || hourly * hours <= tf_money(budget[key])) continue;
+      if (!budget[key] || hourly * hours <= tf_millionths(budget[key])) continue;
       pass_->warn("over-budget", "BudgetExceeded",
                   concat("its nodes would cost more than its ", key, ", ", quote(budget[key].text())));
     }
@@ -94,7 +105,7 @@ class TfProvisioning {
     if (tf_provisioning_mode(pass_->self) == "Karpenter")
       return provisioner_["karpenterNodeClassRef"].required().json();
     Json reference;
-    reference["group"] = pass_->keys.domain;
+    reference["group"] = tensor_fusion::default_domain;
     reference["version"] = "v1";
     reference["kind"] = "GPUNodeClass";
     reference["name"] =
@@ -113,7 +124,7 @@ class TfProvisioning {
         name += static_cast<char>('a' + (bits % 26));
       }
       const auto exists = [&](const char* kind) { return pass_->observed.find(kind, {"", name}) != nullptr; };
-      if (!exists("GPUNodeClaim") && !exists("Node")) return name;
+      if (!exists(pass_->legacy ? "GPUNode" : "GPUNodeClaim") && !exists("Node")) return name;
     }
   }
 
@@ -145,10 +156,35 @@ class TfProvisioning {
     claim["metadata"]["annotations"][keys.hourly_pricing] = tf_six_decimals(purchase.price);
     for (std::int64_t made = 0; made < count; ++made) {
       claim["metadata"]["name"] = spec["nodeName"] = unused_name();
-      pass_->create(claim,
-                    concat("the pool is short of capacity, and ", printable(type), " is the cheapest way to add it"));
+      const std::string why =
+          concat("the pool is short of capacity, and ", printable(type), " is the cheapest way to add it");
+      pass_->legacy ? create_gpu_node(claim, why) : pass_->create(claim, why);
     }
     waiting_ = true;
+  }
+
+  /// v1.34.4's form of a claim.
+  void create_gpu_node(const Json& claim, const std::string& why) {
+    const Json& spec = claim["spec"];
+    Json parameters;
+    for (const std::string& key : tf_list(
+             "NodeName,Region,Zone,InstanceType,CapacityType,TFlopsOffered,VRAMOffered,GPUDeviceOffered,ExtraParams")) {
+      for (const auto& [name, value] : spec.get_ref<const Json::object_t&>()) {
+        if (lower(name) == lower(key)) parameters[key] = value;
+      }
+    }
+    Json& node_class = parameters["NodeClass"] =
+        pass_->referenced("GPUNodeClass", {"", provisioner_["nodeClass"].text()}, provisioner_["nodeClass"].path())
+            .json();
+    node_class["metadata"].erase("managedFields");
+    Json made = pass_->child("GPUNode", peek_meta(claim, "name"), pass_->self);
+    made["metadata"]["labels"] = claim["metadata"]["labels"];
+    made["metadata"]["finalizers"].push_back(pass_->keys.finalizer);
+    made["spec"]["manageMode"] = "Provisioned";
+    made["spec"]["costPerHour"] = tf_annotation(claim, pass_->keys.hourly_pricing);
+    made["spec"]["cloudVendorParam"] = dump(parameters);
+    pass_->create(made, why);
+    pass_->write_status(made, tf_offered_status(TfObject(made)), "it is new");
   }
 
   TfPass* pass_;

@@ -18,16 +18,6 @@ using TfSizes = std::array<std::int64_t, 2>;
 
 inline TfSizes tf_sizes(const TfResources& amounts) { return {amounts.tflops.value(), amounts.vram.value()}; }
 
-/// Money in millionths. @throws Error unless it is from 0 to 10^9.
-inline std::int64_t tf_money(const Cursor& value) {
-  const Quantity amount = value.quantity();
-  if (amount < Quantity() || amount > Quantity(1'000'000'000)) throw value.expected("an amount from 0 to 10^9");
-  Quantity thousandfold;
-  for (int bit = 9; bit >= 0; --bit)
-    thousandfold = thousandfold + thousandfold + ((1000 >> bit) % 2 == 1 ? amount : Quantity());
-  return thousandfold.milli_value();
-}
-
 inline std::string tf_six_decimals(std::int64_t millionths) {
   return concat(millionths / 1'000'000, '.', std::to_string(1'000'000 + (millionths % 1'000'000)).substr(1));
 }
@@ -43,10 +33,11 @@ struct TfInstanceType {
   explicit TfInstanceType(const Cursor& entry)
       : gpus(entry["gpu_count"].integer(0, 0, 1024)),
         sizes{tf_amount(entry["fp16_tflops"], true) * gpus / 1000, tf_amount(entry["vram"], false) * gpus},
-        price(tf_money(entry["price"])),
-        spot_price(entry["spot_price"] ? tf_money(entry["spot_price"]) : price) {
+        price(tf_millionths(entry["price"])),
+        spot_price(entry["spot_price"] ? tf_millionths(entry["spot_price"]) : price) {
     traits["type"] = entry["type"].required().text();
-    for (const char* key : {"architecture", "vendor", "os", "family", "size"}) traits[key] = entry[key].text();
+    for (const char* key : {"architecture", "gpu_architecture", "vendor", "os", "family", "size"})
+      traits[key] = entry[key].text();
   }
 };
 
@@ -59,8 +50,9 @@ class TfRequirements {
                                                    {"kubernetes.io/arch", "architecture"},
                                                    {"kubernetes.io/os", "os"},
                                                    {keys.gpu_vendor, "vendor"},
-                                                   {keys.domain + "/gpu-instance-family", "family"},
-                                                   {keys.domain + "/gpu-instance-size", "size"},
+                                                   {"tensor-fusion.ai/gpu-arch", "gpu_architecture"},
+                                                   {"tensor-fusion.ai/gpu-instance-family", "family"},
+                                                   {"tensor-fusion.ai/gpu-instance-size", "size"},
                                                    {"karpenter.sh/capacity-type", "capacity"},
                                                    {"topology.kubernetes.io/region", "region"},
                                                    {"topology.kubernetes.io/zone", "zone"}};

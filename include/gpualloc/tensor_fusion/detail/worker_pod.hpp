@@ -2,15 +2,13 @@
 
 #include <algorithm>
 #include <gpualloc/tensor_fusion/detail/duration.hpp>
-#include <gpualloc/tensor_fusion/detail/gpu_request.hpp>
 #include <gpualloc/tensor_fusion/detail/pass.hpp>
+#include <gpualloc/tensor_fusion/detail/worker_spec.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace gpualloc::detail {
-
-inline constexpr std::int64_t tf_worker_port = 8000;
 
 /// The member by which a strategic merge matches the items of a pod's list; empty if the list is replaced whole.
 inline std::string_view tf_merge_key(std::string_view list) {
@@ -82,29 +80,35 @@ inline std::optional<std::int64_t> tf_desired(const TfPass& pass, const TfObject
 /// Makes the worker pods of one workload.
 class TfWorkerMaker {
  public:
-  /// @throws Error if the workload or its pool's template is malformed.
-  TfWorkerMaker(const TfPass& pass, const TfObject& workload, const TfObject& pool, const std::string& hash)
+  /// @throws Error if the workload or its pool's template is malformed, or the worker would have no image.
+  TfWorkerMaker(TfPass& pass, const TfObject& workload, const TfObject& pool, const std::string& hash)
       : pass_(&pass), pod_(pass.child("Pod", "", pass.self)) {
     const tensor_fusion::Keys& keys = pass.keys;
     const Cursor config = pool["spec"]["componentConfig"]["worker"];
     const Cursor over = workload["spec"]["workerPodTemplate"];
     Json merged = config["podTemplate"]["template"].required().json();
-    check_template(config["podTemplate"]["template"]);
-    check_template(over);
-    if (over) tf_merge(merged, over.json());
+    tf_check_template(config["podTemplate"]["template"]);
+    tf_check_template(over);
+    if (over) tf_merge(merged, addressed_to(merged, over.json()));
     if (member_of(member_of(merged, "spec"), "containers").empty()) {
       throw config["podTemplate"]["template"]["spec"]["containers"].error("is missing");
     }
     Json& spec = pod_["spec"] = merged["spec"];
+    if (pass.legacy || pass.options["pin_workers"].boolean()) {
+      tf_compose_legacy_worker(spec, workload);
+    } else {
+      lack_ = TfWorkerComposer(pass, workload, pool, spec).compose();
+    }
     Json& first = spec["containers"][0];
-    if (tf_peek(first, {"image"}).empty() && config["image"]) first["image"] = config["image"].text();
-    spec["schedulerName"] = "tensor-fusion-scheduler";
+    if (tf_peek(first, {"image"}).empty()) first["image"] = config["image"].text();
+    if (tf_is_blank(first["image"])) throw config["image"].error("is missing, and the template has no image either");
+    spec["schedulerName"] = keys.scheduler_name;
     spec["enableServiceLinks"] = false;
     spec["terminationGracePeriodSeconds"] = 5;
     Json& toleration = spec["tolerations"].emplace_back();
     toleration["key"] = keys.used_by;
     toleration["operator"] = "Equal";
-    toleration["value"] = "tensor-fusion";
+    toleration["value"] = keys.prefix;
     toleration["effect"] = "PreferNoSchedule";
 
     Json& metadata = pod_["metadata"];
@@ -147,6 +151,7 @@ class TfWorkerMaker {
   /// The workload's worker number `turn`, for the scheduler. Its claim goes round the ring from a place that differs
   /// from workload to workload; the index locks make a repeat safe.
   [[nodiscard]] Json make(std::size_t turn) const {
+    if (lack_) pass_->report("no-limiter", *lack_);
     Json pod = listening(tf_worker_port, false);
     if (claimed_) return pod;
     const auto index = static_cast<std::int64_t>((pass_->dice("index") + turn) % tensor_fusion::index_count) + 1;
@@ -156,15 +161,14 @@ class TfWorkerMaker {
   }
 
  private:
-  /// Reads every part that is written to later, so that a malformed one is an `Error` with its path.
-  static void check_template(const Cursor& pod) {
-    for (const char* part : {"labels", "annotations"}) std::ignore = pod["metadata"][part].text_map();
-    std::ignore = pod["spec"]["tolerations"].items();
-    std::ignore = pod["spec"]["nodeSelector"].text_map();
-    for (const Cursor& container : pod["spec"]["containers"].items()) {
-      read_container(container, Role::app, false);
-      std::ignore = container["env"].items();
+  /// A workload's template may call the first container by the name that it has in the finished pod.
+  static Json addressed_to(const Json& base, Json over) {
+    const Json& containers = member_of(member_of(base, "spec"), "containers");
+    if (containers.empty() || member_of(member_of(over, "spec"), "containers").empty()) return over;
+    for (Json& container : over["spec"]["containers"]) {
+      if (tf_peek(container, {"name"}) == tf_worker_container) container["name"] = member_of(containers[0], "name");
     }
+    return over;
   }
 
   void note_gang(Json& notes, const TfObject& workload) const {
@@ -181,8 +185,9 @@ class TfWorkerMaker {
     notes[keys.gang_group_key] = concat(workload.meta.ns, '/', workload.meta.name);
   }
 
-  const TfPass* pass_;
+  TfPass* pass_;
   Json pod_;
+  std::optional<Error> lack_;
   bool claimed_ = false;
 };
 

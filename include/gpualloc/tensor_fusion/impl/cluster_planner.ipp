@@ -92,7 +92,7 @@ struct TfClusterPass : TfPass {
     return !actions.empty();
   }
 
-  /// Over the vendor as Go prints it: in the order of its declaration.
+  /// Over the vendor as Go prints it: in the order of its declaration. v1.34.4 puts the length first.
   [[nodiscard]] std::string vendor_hash() const {
     const auto members = [](const Cursor& object, std::string_view order) {
       std::vector<std::string> parts;
@@ -103,9 +103,10 @@ struct TfClusterPass : TfPass {
       return join(parts, ",");
     };
     const Cursor vendor = self["spec"]["computingVendor"];
-    return tf_hash(concat(
+    const std::string text = concat(
         '{', members(vendor, "name,type,authType,enable"), ",\"params\":{",
-        members(vendor["params"], "defaultRegion,accessKeyPath,secretKeyPath,iamRole,configFile,extraParams"), "}}"));
+        members(vendor["params"], "defaultRegion,accessKeyPath,secretKeyPath,iamRole,configFile,extraParams"), "}}");
+    return tf_hash(legacy ? concat(text.size(), ':', text) : text);
   }
 
   [[nodiscard]] bool vendor_untested() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <gpualloc/tensor_fusion/compaction_planner.hpp>
+#include <gpualloc/tensor_fusion/detail/bought_nodes.hpp>
 #include <gpualloc/tensor_fusion/detail/duration.hpp>
 #include <gpualloc/tensor_fusion/detail/labels.hpp>
 #include <gpualloc/tensor_fusion/detail/membership.hpp>
@@ -34,28 +35,46 @@ struct TfCompactionPass : TfPass {
 
  private:
   [[nodiscard]] bool is_busy() const {
+    if (legacy) {
+      return std::ranges::any_of(observed.labelled("GPUNode", keys.managed_by, self.meta.name), [](const Json* node) {
+        return tf_awaits_node(*node) || (tf_is_bought(*node) && is_deleting(*node));
+      });
+    }
     return std::ranges::any_of(
         observed.labelled("GPUNodeClaim", keys.managed_by, self.meta.name),
         [](const Json* claim) { return is_deleting(*claim) || tf_peek(*claim, {"status", "phase"}) != "Bound"; });
   }
 
-  /// Whether an earlier pass gave the node up, or it is going for another reason.
+  [[nodiscard]] const Json* node_of(const Json& gpu_node) const {
+    return observed.find("Node", {"", tf_node_name(gpu_node)});
+  }
+
+  [[nodiscard]] bool has_workers(const Json& node, const std::vector<std::string>& gpus) const {
+    const auto works = [&](const Json* pod) {
+      return peek_label_value(*pod, keys.component) == "worker" && !tf_has_stopped(*pod);
+    };
+    const auto is_held = [&](const std::string& gpu) { return !tf_holders_of(observed, gpu, keys).empty(); };
+    return std::ranges::any_of(observed.labelled("Pod", bound_to, peek_meta(node, "name")), works) ||
+           std::ranges::any_of(gpus, is_held);
+  }
+
+  /// Whether an earlier pass gave the GPUNode up, or it is going for another reason.
   [[nodiscard]] bool is_leaving(const std::string& name, bool claimed) const {
-    const Json* node = observed.find("Node", {"", name});
     const Json* gpu_node = observed.find("GPUNode", {"", name});
-    if (node == nullptr || gpu_node == nullptr || is_deleting(*node) || is_deleting(*gpu_node)) return true;
+    const Json* node = gpu_node == nullptr ? nullptr : node_of(*gpu_node);
+    if (node == nullptr || is_deleting(*node) || is_deleting(*gpu_node)) return true;
     const std::string claim = peek_label_value(*gpu_node, keys.node_provisioner);
     return peek_label_value(*node, keys.should_delete) == "true" ||
-           (claimed && !claim.empty() && observed.find("GPUNodeClaim", {"", claim}) == nullptr);
+           (claimed && !legacy && !claim.empty() && observed.find("GPUNodeClaim", {"", claim}) == nullptr);
   }
 
   [[nodiscard]] bool is_idle(const TfObject& node, const std::vector<std::string>& gpus) const {
-    const Json* core = observed.find("Node", {"", node.meta.name});
+    const Json* core = node_of(node.json());
     const bool guarded =
         node.label_of(keys.do_not_disrupt) == "true" || peek_label_value(*core, keys.do_not_disrupt) == "true";
     const bool old = node.meta.created && after(*node.meta.created, std::chrono::minutes(5)) <= now;
     return node.phase() == "Running" && old && !guarded && node["status"]["totalGPUPods"].integer() == 0 &&
-           workers_on(node.meta.name, gpus).empty();
+           !has_workers(*core, gpus);
   }
 
   void compact() {
@@ -68,8 +87,10 @@ struct TfCompactionPass : TfPass {
     for (const TfObject& gpu : read(observed.labelled("GPU", keys.gpu_pool, self.meta.name))) {
       attempt([&] {
         const Cursor status = gpu["status"];
-        const std::string node = status["nodeSelector"][hostname_label].text(gpu.label_of(keys.managed_by));
-        if (status["usedBy"].text() != "tensor-fusion" || gpu.meta.deleting || is_leaving(node, claimed)) return;
+        const std::string host = status["nodeSelector"][hostname_label].text();
+        const std::string node(gpu.meta.label(keys.managed_by).value_or(host));
+        const bool ours = status["usedBy"].text(legacy ? "tensor-fusion" : "") == "tensor-fusion";
+        if (!ours || gpu.meta.deleting || is_leaving(node, claimed)) return;
         gpus_of[node].push_back(gpu.meta.name);
         if (gpu.meta.annotation(keys.gpu_missing_since)) return;
         sum = sum + TfCapacity{TfResources::read(status["capacity"]), TfResources::read(status["available"])};
@@ -94,13 +115,16 @@ struct TfCompactionPass : TfPass {
 
   bool give_up(const TfObject& node, bool claimed) {
     const std::string why = concat("node ", printable(node.meta.name), " is idle, and the pool has enough without it");
+    depends_on_release = true;
     if (!claimed) {
       Json body;
       body["metadata"]["labels"][keys.should_delete] = "true";
-      return patch(*observed.find("Node", {"", node.meta.name}), std::move(body), why);
+      return patch(*node_of(node.json()), std::move(body), why);
     }
-    const Json* claim = observed.find("GPUNodeClaim", {"", node.label_of(keys.node_provisioner)});
-    if (claim == nullptr || !remove(*claim, why)) return false;
+    if (legacy && !tf_is_bought(node.json())) return false;
+    const Json* order =
+        legacy ? &node.json() : observed.find("GPUNodeClaim", {"", node.label_of(keys.node_provisioner)});
+    if (order == nullptr || !remove(*order, why)) return false;
     event(self.json(), "Normal", "Compaction", why);
     return true;
   }

@@ -14,6 +14,7 @@ struct TfConnectionPass : TfPass {
   static void check(const Cursor& given) {
     std::ignore = given["pin_workers"].boolean();
     std::ignore = given["seed"].integer();
+    std::ignore = given["hypervisor_port"].integer(0, 1, 65535);
   }
 
   static Names affected(const Keys& names, const Change& change, const Snapshot& all) {
@@ -30,9 +31,10 @@ struct TfConnectionPass : TfPass {
     const TfObject workload =
         referenced("TensorFusionWorkload", {self.meta.ns, self.label_of(keys.workload)}, keys.workload);
     const Cursor replicas = workload["spec"]["replicas"];
-    if (!replicas && !options["pin_workers"].boolean()) return keep_own_worker(workload);
+    if (!replicas && !legacy && !options["pin_workers"].boolean()) return keep_own_worker(workload);
     const std::string current = self["status"]["workerName"].text();
-    const std::vector<TfPod> pods = read<TfPod>(pods_of(workload.meta.name));
+    if (self.phase() == "Running" && still_serves(current, workload)) return;
+    const std::vector<TfPod> pods = read<TfPod>(tf_workers_of(observed, name_of(workload.json()), keys));
     const auto own = std::ranges::find(pods, current, [](const TfPod& pod) { return pod.meta.name; });
     if (own != pods.end() && serves(*own)) return connect(*own);
     if (own == pods.end() && !all_read && observed.find("Pod", {self.meta.ns, current}) != nullptr) return;
@@ -43,6 +45,14 @@ struct TfConnectionPass : TfPass {
 
  private:
   static bool serves(const TfPod& pod) { return pod.state == "Running" && !pod.meta.deleting && !pod.ip.empty(); }
+
+  /// It spares the usual pass from reading all the workload's pods.
+  bool still_serves(const std::string& name, const TfObject& workload) {
+    const Json* found = observed.find("Pod", {self.meta.ns, name});
+    if (found == nullptr || peek_label_value(*found, keys.workload) != workload.meta.name) return false;
+    const std::vector<TfPod> pod = read<TfPod>({found});
+    return !pod.empty() && serves(pod.front()) && pod.front().label_of(keys.component) != "client";
+  }
 
   [[nodiscard]] const TfPod* least_used(const TfObject& workload, const std::vector<TfPod>& pods) const {
     std::map<std::string, std::size_t> uses;
@@ -68,9 +78,9 @@ struct TfConnectionPass : TfPass {
   void connect(const TfPod& pod) {
     const std::string& name = pod.meta.name;
     if (self.phase() == "Running" && self["status"]["workerName"].text() == name) return;
-    const std::int64_t port = options["pin_workers"].boolean()
-                                  ? pod["metadata"]["annotations"][keys.port_number].required().integer(0, 1, 65535)
-                                  : tf_worker_port;
+    const bool pinned = options["pin_workers"].boolean() || pod.meta.annotation(keys.gpu);
+    const std::int64_t port =
+        pinned ? pod["metadata"]["annotations"][keys.port_number].required().integer(0, 1, 65535) : tf_worker_port;
     const std::string& version = pod.meta.resource_version;
     const std::string url = concat("native+", pod.ip, '+', port, '+', name, '-', version.empty() ? "0" : version);
     const std::string why = concat("worker ", printable(name), " serves it");
@@ -118,9 +128,9 @@ struct TfConnectionPass : TfPass {
 namespace tensor_fusion {
 
 GPUALLOC_DECL Planner connection_planner(const Keys& keys) {
-  return detail::tf_planner<detail::TfConnectionPass>(keys, "TensorFusionConnection",
-                                                      "TensorFusionConnection,TensorFusionWorkload,Pod,GPUPool",
-                                                      R"({"pin_workers": false, "seed": 0})");
+  return detail::tf_planner<detail::TfConnectionPass>(
+      keys, "TensorFusionConnection", "TensorFusionConnection,TensorFusionWorkload,Pod,GPUPool,ProviderConfig",
+      R"({"pin_workers": false, "seed": 0, "hypervisor_port": 8001})");
 }
 
 }  // namespace tensor_fusion

@@ -7,7 +7,7 @@ namespace gpualloc::tensor_fusion {
 
 GPUALLOC_DECL GpuAllocator::GpuAllocator(const GpuAllocatorOptions& options)
     : Follower("Pod"),
-      state_(std::make_unique<detail::TfGpuState>(options.domain, options.max_workers_per_node)),
+      state_(std::make_unique<detail::TfGpuState>(options.domain, options.max_workers_per_node, options.legacy_status)),
       reservation_(options.reservation) {
   if (options.max_workers_per_node < 0) {
     throw Error({"GPU allocator", "max_workers_per_node"},
@@ -30,8 +30,7 @@ GPUALLOC_DECL Result<GpuPlacement> GpuAllocator::place(const kube::Pod& pod, Tim
     return Refusal{Reason::not_held, detail::pod_label(id) + ": has stopped or is gone"};
   const auto held = state_->book.reserve(id, pod.meta, state_->inventory, detail::after(now, reservation_), nodes);
   if (!held) return held.refusal();
-  return GpuPlacement{held->node, held->holder.gpus,
-                      detail::single_entry(state_->keys.gpu_ids, detail::join(held->holder.gpus, ","))};
+  return GpuPlacement{held->node, held->holder.gpus, state_->book.annotations(pod.meta, *held)};
 }
 
 GPUALLOC_DECL bool GpuAllocator::cancel(const kube::Pod& pod) {
@@ -44,7 +43,7 @@ GPUALLOC_DECL Result<Explanation> GpuAllocator::explain(const kube::Pod& pod, Ca
 }
 
 GPUALLOC_DECL void GpuAllocator::on_expire(Time now) { state_->book.expire(now); }
-GPUALLOC_DECL std::vector<Action> GpuAllocator::due(Time /*now*/, bool all) { return state_->statuses(all); }
+GPUALLOC_DECL std::vector<Action> GpuAllocator::due(Time now, bool all) { return state_->statuses(now, all); }
 GPUALLOC_DECL std::vector<Finding> GpuAllocator::current_findings() const { return state_->findings(); }
 
 }  // namespace gpualloc::tensor_fusion

@@ -21,7 +21,7 @@ struct TfNodeClassPass : TfPass {
 
   void run() {
     check_spec(self["spec"]);
-    for (const char* kind : {"GPUPool", "GPUNodeClaim"}) {
+    for (const std::string& kind : tf_list(legacy ? "GPUPool" : "GPUPool,GPUNodeClaim")) {
       for (const Json* user : observed.list(kind)) {
         if (class_of(*user) == self.meta.name) check_user(*user, printable(peek_label(kind, *user)));
       }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <gpualloc/tensor_fusion/detail/labels.hpp>
 #include <gpualloc/tensor_fusion/detail/pass.hpp>
 #include <gpualloc/tensor_fusion/pod_planner.hpp>
 #include <string>
@@ -11,7 +12,7 @@ namespace detail {
 struct TfPodPass : TfPass {
   static Names affected(const Keys& names, const Change& change, const Snapshot& all) {
     const ObjectName changed = name_of(*change.object);
-    if (change.kind == "TensorFusionConnection") return {{changed.ns, tf_peek(*change.object, {"spec", "clientPod"})}};
+    if (change.kind == "TensorFusionConnection") return {{changed.ns, client_of(TfObject(*change.object))}};
     if (change.kind != "TensorFusionWorkload") return {};
     Snapshot::Objects pods = all.list("Pod");
     std::erase_if(pods, [&](const Json* pod) {
@@ -23,7 +24,9 @@ struct TfPodPass : TfPass {
 
   void run() {
     const bool worker = self.label_of(keys.component) == "worker";
-    if (!worker && self.label_of(keys.component) != "client") return;
+    const bool client = self.label_of(keys.component) == "client" || (legacy && self.label_of(keys.enabled) == "true");
+    is_concerned = worker || client;
+    if (!is_concerned) return;
     const TfPod pod(self.json());
     tell_allocators(pod, worker);
     if (pod.meta.deleting) {
@@ -44,12 +47,18 @@ struct TfPodPass : TfPass {
   }
 
  private:
+  /// v1.34.4's connections have no `clientPod`.
+  static std::string client_of(const TfObject& connection) {
+    const auto owner = connection.controller();
+    return connection["spec"]["clientPod"].text(owner ? (*owner)["name"].text() : "");
+  }
+
   /// `HostPorts`, `Indices` and `GpuAllocator` do all this by themselves when they are given the pod's event.
   void tell_allocators(const TfPod& pod, bool worker) {
     const auto shows = [&](const std::string& key) { return pod.meta.annotation(key).has_value(); };
     const bool starting = pod.state != "Running" && !pod.stopped() && !pod.meta.deleting;
     Json work;
-    if (pod.stopped() && shows(keys.gpu_ids)) work["gpus"] = "release";
+    if (pod.stopped() && tf_held_gpus(pod.meta, keys)) work["gpus"] = "release";
     if (pod.stopped() && shows(keys.port_number)) work["host_port"] = "release";
     if (worker && !starting && shows(keys.index)) work["index_lock"] = "release";
     if (worker && starting && !pod.node.empty() && !shows(keys.index) &&
@@ -65,13 +74,16 @@ struct TfPodPass : TfPass {
     const std::string key(self.meta.annotation(keys.pod_counter_key).value_or(""));
     const Json owner = key.empty() ? Json() : controller_of(self);
     if (tf_peek(owner, {"metadata", "annotations", key}).empty()) return;
-    std::size_t count = 0;
-    for (const Json* pod : observed.list("Pod")) {
-      if (is_deleting(*pod) || tf_peek(*pod, {"metadata", "annotations", keys.pod_counter_key}) != key) continue;
-      const Json& owners = member_of(member_of(*pod, "metadata"), "ownerReferences");
-      const auto is_ours = [&](const Json& one) { return tf_peek(one, {"uid"}) == peek_meta(owner, "uid"); };
-      if (std::any_of(owners.begin(), owners.end(), is_ours)) ++count;
-    }
+    const auto counters = [note = keys.pod_counter_key](const Json& pod) {
+      TfValues all;
+      if (is_deleting(pod) || tf_annotation(pod, note).empty()) return all;
+      for (const Json& one : member_of(member_of(pod, "metadata"), "ownerReferences")) {
+        all.push_back(concat(tf_peek(one, {"uid"}), ' ', tf_annotation(pod, note)));
+      }
+      return all;
+    };
+    const std::size_t count =
+        observed.indexed({"Pod", keys.pod_counter_key, counters}, concat(peek_meta(owner, "uid"), ' ', key)).size();
     Json body;
     body["metadata"]["annotations"][key] = count == 0 ? Json() : Json(std::to_string(count));
     patch(owner, std::move(body), concat("it has ", counted(count, "TensorFusion pod"), " left"));
@@ -91,7 +103,8 @@ struct TfPodPass : TfPass {
   }
 
   void create_connection() {
-    const std::string workload(self.meta.annotation(keys.selected_workload).value_or(""));
+    std::string workload = tf_annotation(self.json(), keys.selected_workload);
+    if (legacy && workload.empty()) workload = tf_annotation(self.json(), keys.workload);
     for (const Cursor& container : self["spec"]["containers"].items()) {
       ObjectName name;
       for (const Cursor& variable : container["env"].items()) {
@@ -107,7 +120,7 @@ struct TfPodPass : TfPass {
       Json connection = child("TensorFusionConnection", name.name, self);
       connection["metadata"]["labels"][keys.workload] = workload;
       connection["spec"]["workloadName"] = workload;
-      connection["spec"]["clientPod"] = self.meta.name;
+      if (!legacy) connection["spec"]["clientPod"] = self.meta.name;
       return create(std::move(connection), "the client has no connection");
     }
   }

@@ -15,15 +15,16 @@ struct TfWorkloadPass : TfPass {
     if (!is_label_value(given["template_hash"].text())) throw given["template_hash"].expected("a label value");
     std::ignore = given["hypervisor_port"].integer(0, 1, 65535);
     std::ignore = given["seed"].integer();
-    for (const char* flag : {"pin_workers", "legacy_status"}) std::ignore = given[flag].boolean();
+    std::ignore = given["pin_workers"].boolean();
     TfPinning::catalogue(given);
-    TfPinning::port_allocator(given);
+    TfPinning::port_range(given);
   }
 
-  /// A workload that waits for GPUs asks for its own next pass, so the kinds read only for pinning name none.
+  /// A workload that waits for GPUs asks for its own next pass, so GPUs, Nodes and quotas name none.
   static Names affected(const Keys& names, const Change& change, const Snapshot& all) {
     const ObjectName changed = name_of(*change.object);
     if (change.kind == "Pod") return {{changed.ns, peek_label_value(*change.object, names.workload)}};
+    if (change.kind == "SchedulingConfigTemplate") return waiting_under(changed.name, names, all);
     Snapshot::Objects workloads = all.list("TensorFusionWorkload");
     std::erase_if(workloads, [&](const Json* workload) {
       if (change.kind == "GPUPool") return tf_peek(*workload, {"spec", "poolName"}) != changed.name;
@@ -37,8 +38,8 @@ struct TfWorkloadPass : TfPass {
   }
 
   void run() {
-    const bool fixed = self["spec"]["replicas"] || pins();
-    Snapshot::Objects active = pods_of(self.meta.name);
+    const bool fixed = self["spec"]["replicas"] || pins() || legacy;
+    Snapshot::Objects active = tf_workers_of(observed, name_of(self.json()), keys);
     std::erase_if(active, [](const Json* pod) { return is_deleting(*pod); });
     if (self.meta.deleting) {
       for (const Json* pod : fixed ? active : Snapshot::Objects()) remove(*pod, "its workload is being deleted");
@@ -47,14 +48,17 @@ struct TfWorkloadPass : TfPass {
     }
     if (add_finalizer(self.json(), keys.finalizer)) return;
     const TfObject pool = referenced("GPUPool", {"", self["spec"]["poolName"].text()}, "spec.poolName");
-    const std::string hash = template_hash(pool);
+    const TfWorkloadVersion version = version_for(pool, active);
+    const std::string& hash = version.hash;
     // It is made before anything is deleted, so that a template that cannot be read costs no worker.
     const auto maker = fixed ? std::optional<TfWorkerMaker>(std::in_place, *this, self, pool, hash) : std::nullopt;
     if (self["status"]["podTemplateHash"].text() != hash) {
       Json status;
       status["podTemplateHash"] = hash;
-      return save(std::move(status), "the workers' template has changed");
+      write_status(self.json(), std::move(status), "the workers' template has changed");
+      return record(version);
     }
+    record(version);
     const std::vector<TfPod> pods = read<TfPod>(active);
     const std::int64_t desired = tf_desired(*this, self).value_or(fixed ? 1 : std::ssize(active));
     report_status(pods, std::ssize(active), desired, fixed);
@@ -64,13 +68,44 @@ struct TfWorkloadPass : TfPass {
  private:
   [[nodiscard]] bool pins() const { return options["pin_workers"].boolean(); }
 
-  /// Pods store it, so the bytes that it covers must never change.
-  [[nodiscard]] std::string template_hash(const TfObject& pool) const {
-    if (std::string given = options["template_hash"].text(); !given.empty()) return given;
-    Json spec = self["spec"].json();
-    spec.erase("replicas");
-    return tf_hash(concat(dump(tf_pruned(pool["spec"]["componentConfig"]["worker"].json())),
-                          options["hypervisor_port"].integer(), dump(tf_pruned(spec))));
+  /// The workloads of a template's pools that lack workers or have unbound ones. No running worker moves.
+  static Names waiting_under(const std::string& config, const Keys& names, const Snapshot& all) {
+    const auto is_placed = [](const Json* pod) {
+      return !is_deleting(*pod) && !tf_has_stopped(*pod) && !tf_peek(*pod, {"spec", "nodeName"}).empty();
+    };
+    Names waiting;
+    for (const Json* pool : tf_with_field(all, "GPUPool", "spec.schedulingConfigTemplate", config)) {
+      for (const Json* one : tf_with_field(all, "TensorFusionWorkload", "spec.poolName", peek_meta(*pool, "name"))) {
+        const Snapshot::Objects pods = tf_workers_of(all, name_of(*one), names);
+        const std::int64_t wanted = to_integer<std::int64_t>(tf_peek(*one, {"spec", "replicas"})).value_or(1);
+        if (std::ranges::count_if(pods, is_placed) < std::max<std::int64_t>(wanted, std::ssize(pods))) {
+          waiting.push_back(name_of(*one));
+        }
+      }
+    }
+    return waiting;
+  }
+
+  /// A hash from the option stands for no known inputs.
+  [[nodiscard]] TfWorkloadVersion version_for(const TfObject& pool, const Snapshot::Objects& workers) const {
+    if (std::string given = options["template_hash"].text(); !given.empty()) return {std::move(given)};
+    const std::int64_t port = options["hypervisor_port"].integer(tf_default_hypervisor_port);
+    const auto recorded = TfWorkloadVersion::recorded(self, keys);
+    std::string stored = self["status"]["podTemplateHash"].text();
+    if (stored.empty() && recorded.hash.empty()) {
+      // Our first release hashed the option's port, whatever the pool's. Its workers outlast a lost status.
+      const std::string first = TfWorkloadVersion::hash_with(self, pool, port);
+      const auto has_it = [&](const Json* pod) { return peek_label_value(*pod, keys.pod_template_hash) == first; };
+      if (std::ranges::any_of(workers, has_it)) stored = first;
+    }
+    return recorded.next(stored, TfWorkloadVersion::present(self, pool, port));
+  }
+
+  /// It follows the status: a hash that the record does not know is adopted, so the order is safe to cut off.
+  void record(const TfWorkloadVersion& version) {
+    Json body;
+    body["metadata"]["annotations"][keys.adopted_hashes] = version.pool.empty() ? Json() : Json(version.text());
+    patch(self.json(), std::move(body), "record what its workers' hash stands for");
   }
 
   /// A pod that cannot be read counts as a replica, and is never deleted.
@@ -112,17 +147,12 @@ struct TfWorkloadPass : TfPass {
 
   void add_workers(const TfWorkerMaker& maker, std::size_t have, std::size_t count) {
     if (pins()) return TfPinning(*this).create(maker, count);
+    if (legacy) {
+      report("release", Error({self.label},
+                              "its new workers wait for a scheduler, which v1.34.4 lacks; set the option pin_workers"));
+    }
     for (std::size_t turn = have; turn < have + count; ++turn)
       create(maker.make(turn), "the workload has too few workers");
-  }
-
-  void save(Json status, std::string reason) {
-    if (!options["legacy_status"].boolean()) {
-      write_status(self.json(), std::move(status), std::move(reason));
-      return;
-    }
-    if (!status.contains("replicas")) status["replicas"] = self["status"]["replicas"].integer();
-    patch_status(self.json(), std::move(status), std::move(reason));
   }
 
   void report_status(const std::vector<TfPod>& pods, std::int64_t count, std::int64_t desired, bool fixed) {
@@ -138,7 +168,7 @@ struct TfWorkloadPass : TfPass {
                          : running      ? "WorkloadReady"
                                         : "WaitingForWorkers";
     std::string message = failed > 0 ? concat("Failed workers num: ", failed) : running || desired == 0 ? "" : progress;
-    if (self["spec"]["gangScheduling"] && desired > 0 && !options["legacy_status"].boolean()) {
+    if (self["spec"]["gangScheduling"] && desired > 0 && !legacy) {
       const Cursor before = self["status"]["gang"];
       std::string phase = failed > 0 ? "Failed" : ready >= desired ? "Running" : before["phase"].text();
       const bool schedulers = phase == "Waiting" || phase == "Scheduling" || phase == "TimedOut";
@@ -154,11 +184,10 @@ struct TfWorkloadPass : TfPass {
     }
     conditions.set("Ready", status["phase"] == "Running", reason, message);
     status["conditions"] = conditions.json();
-    const bool legacy = options["legacy_status"].boolean();
     status[legacy ? "replicas" : "workerCount"] = count;
     status[legacy ? "readyReplicas" : "readyWorkers"] = ready;
     if (legacy) status["workerStatuses"] = worker_statuses(pods);
-    save(std::move(status), "it counts its workers");
+    write_status(self.json(), std::move(status), "it counts its workers");
   }
 
   [[nodiscard]] Json worker_statuses(const std::vector<TfPod>& pods) const {
@@ -185,9 +214,9 @@ GPUALLOC_DECL Planner workload_planner(const Keys& keys) {
   return detail::tf_planner<detail::TfWorkloadPass>(
       keys, "TensorFusionWorkload",
       "TensorFusionWorkload,Pod,GPUPool,Deployment,ReplicaSet,StatefulSet,Job,GPU,Node,GPUResourceQuota,"
-      "SchedulingConfigTemplate",
+      "SchedulingConfigTemplate,ProviderConfig",
       R"({"template_hash": "", "hypervisor_port": 8001, "seed": 0, "pin_workers": false, "gpu_infos": [],
-          "node_port_range": "40000-42000", "legacy_status": false})");
+          "node_port_range": "40000-42000"})");
 }
 
 }  // namespace tensor_fusion

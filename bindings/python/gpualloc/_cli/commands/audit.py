@@ -18,7 +18,7 @@ from ..output import print_json, say
 from ..streaming import stream
 
 _POOLS = ("IPPool", "CIDRPool")
-_READ = ("Node", "Pod", "ResourceQuota", "GPU", "DPUServiceIPAM", *_POOLS)
+_READ = ("Node", "Pod", "ResourceQuota", "GPU", "ProviderConfig", "DPUServiceIPAM", *_POOLS)
 _UNCHECKED = {"Node": "devices and node locks were", "Pod": "what pods hold was"}
 
 

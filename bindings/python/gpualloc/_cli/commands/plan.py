@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -11,8 +11,8 @@ from ..documents import label, read_documents
 from ..dump import read_for_planning
 from ..output import print_findings, print_json, print_table, say, warn
 
-#: Each operator's list of planners.
-_OPERATORS: list[Callable[[], list[Planner]]] = [dpf.planners, tensor_fusion.planners]
+#: In a file of options, the name that stands for all of that operator's planners.
+_ALL_OF_TENSOR_FUSION = "TensorFusion"
 #: kubectl fails for a kind that the cluster does not serve, so the hint asks which it does.
 _RESOURCES = "nodes,pods,$(kubectl api-resources -o name | grep -E 'dpu.nvidia.com|tensor-fusion.ai' | paste -sd, -)"
 
@@ -25,6 +25,9 @@ _RESOURCES = "nodes,pods,$(kubectl api-resources -o name | grep -E 'dpu.nvidia.c
 @click.option("--complete", is_flag=True, help="A kind that the dump lacks has no objects, so plans may rely on that.")
 @options.at
 @click.option("--options", "options_file", metavar="FILE", help="A mapping from a planner's name to its options.")
+@click.option(
+    "--domain", default=tensor_fusion.KEYS.domain, show_default=True, help="The domain of TensorFusion's keys."
+)
 def plan(
     files: Sequence[str],
     namespace: str | None,
@@ -33,15 +36,17 @@ def plan(
     complete: bool,
     at: datetime | None,
     options_file: str | None,
+    domain: str,
 ) -> None:
     """What would the reconcilers do next?
 
     Shows one pass of each reconciler for each of its objects, with the reason for each action. The answer is "no" if
     a pass fails.
     """
-    planners = _configured([planner for operator in _OPERATORS for planner in operator()], options_file)
+    keys = tensor_fusion.Keys(domain)
+    planners = _configured(keys, options_file)
     objects = read_for_planning(files, _RESOURCES)
-    if not any(map(_is_tensor_fusions, objects)):  # Every dump has nodes and pods.
+    if not any(_is_tensor_fusions(one, keys) for one in objects):  # Every dump has nodes and pods.
         planners = [planner for planner in planners if planner.kind not in ("Node", "Pod")]
     snapshot = Snapshot(objects, None if complete else sorted({str(one.get("kind")) for one in objects}))
     for cluster, found in dpu_clusters.read_inside(inside).items():
@@ -64,24 +69,27 @@ def plan(
     click.get_current_context().exit(1 if snapshot.findings or any(one["error"] for one in report["objects"]) else 0)
 
 
-def _is_tensor_fusions(one: dict[str, Any]) -> bool:
-    keys = tensor_fusion.KEYS
+def _is_tensor_fusions(one: dict[str, Any], keys: tensor_fusion.Keys) -> bool:
     return one.get("apiVersion") == keys.api_version or bool(
         dpu_clusters.field(one, "metadata", "labels", keys.component)
     )
 
 
-def _configured(planners: list[Planner], source: str | None) -> list[Planner]:
+def _configured(keys: tensor_fusion.Keys, source: str | None) -> list[Planner]:
     if source is None:
-        return planners
-    by_name = {planner.name: planner for planner in planners}
+        return [*dpf.planners(), *tensor_fusion.planners(keys)]
+    entries = []
     for document in read_documents(source):
         if not isinstance(document, dict):
             raise Error(f"{label(source)}: is not a mapping from a planner's name to its options")
-        for name, chosen in document.items():
-            if name not in by_name:
-                raise Error(f"{label(source)}: {name!r} is not a planner; those are {', '.join(by_name)}")
+        entries += list(document.items())
+    common = dict(entries).get(_ALL_OF_TENSOR_FUSION)
+    by_name = {planner.name: planner for planner in [*dpf.planners(), *tensor_fusion.planners(keys, common)]}
+    for name, chosen in entries:
+        if name in by_name:
             by_name[name] = by_name[name].with_options(chosen)
+        elif name != _ALL_OF_TENSOR_FUSION:
+            raise Error(f"{label(source)}: {name!r} is not a planner; those are {', '.join(by_name)}")
     return list(by_name.values())
 
 
