@@ -3,11 +3,9 @@
 import random
 
 import pytest
-import yaml
 
 from gpualloc import tensor_fusion as tf
-from planning import ApiStore, MemoryStore, World, merged
-from support import shared
+from planning import MemoryStore, World, merged
 from tf_objects import (
     CATALOGUE,
     KEYS,
@@ -23,6 +21,7 @@ from tf_objects import (
     sizes,
     workload,
 )
+from tf_site import WATCHES, CachingStore, definitions
 
 
 def planners(ns, pinned):
@@ -167,45 +166,12 @@ def test_every_planner_maps_events_and_survives_malformed_objects():
     assert failures > 0
 
 
-class CachingStore(ApiStore):
-    """Nobody else writes, so a kind is listed again only after a write to it."""
-
-    def __init__(self, *arguments):
-        self.listed = {}
-        super().__init__(*arguments)
-
-    def all(self, kind):
-        if kind not in self.listed:
-            self.listed[kind] = super().all(kind)
-        return self.listed[kind]
-
-    def objects(self):
-        return [one for _, kind in self._kinds for one in self.all(kind)]
-
-    def create(self, body):
-        self.listed.pop(body["kind"], None)
-        return super().create(body)
-
-    def patch(self, where, body, status=False):
-        self.listed.pop(where[1], None)
-        super().patch(where, body, status)
-
-    def delete(self, where, options):
-        self.listed.pop(where[1], None)
-        super().delete(where, options)
-
-
 @pytest.mark.apiserver
 @pytest.mark.parametrize("pinned", [False, True])
 def test_a_real_api_server_accepts_every_write(apiserver, pinned):
-    apiserver.install(
-        yaml.load(path.read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        for path in shared("data/tensor-fusion").glob("*.yaml")
-    )
+    apiserver.install(definitions("current"))
     ns = apiserver.new_namespace()
-    store = CachingStore(
-        apiserver, [watch for planner in tf.planners() for watch in planner.watches], objects(ns, pinned)
-    )
+    store = CachingStore(apiserver, WATCHES, objects(ns, pinned))
     try:
         live_through(store, ns, pinned)
     finally:
