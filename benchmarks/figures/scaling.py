@@ -114,6 +114,48 @@ def workers(count: int) -> Objects:
     return objects
 
 
+def workloads(count: int) -> Objects:
+    """A running pool. Each node has a GPU, a hypervisor, and the connected worker of a workload that wants one more."""
+    keys = tensor_fusion.KEYS
+    kept = {"finalizers": [keys.finalizer]}
+    ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    size = {"tflops": "100", "vram": "40Gi"}
+    template = {"template": {"spec": {"containers": [{"name": "w", "image": "worker"}]}}}
+    selector = {"nodeSelectorTerms": [{"matchExpressions": [{"key": "gpu", "operator": "Exists"}]}]}
+    spec = {"nodeManagerConfig": {"nodeSelector": selector}, "componentConfig": {"worker": {"podTemplate": template}}}
+
+    def own(kind: str, name: str, metadata: dict[str, Any], **parts: Any) -> dict[str, Any]:
+        return make(kind, name, metadata, apiVersion=keys.api_version, **parts)
+
+    objects = [own("GPUPool", "p", kept, spec=spec)]
+    for at in range(count):
+        name, ns = f"n{at}", {"namespace": f"team-{at % 100}"}
+        request = {"tflops": str(10 * (1 + at % 8)), "vram": "4Gi"}
+        labels = {keys.component: "worker", keys.workload: name, keys.pod_template_hash: "h"}
+        notes = {keys.gpu_ids: name, keys.port_number: "40000", keys.tflops_request: request["tflops"]}
+        on_node = {"nodeName": name, "containers": [{"name": "w"}]}
+        found = {"uuid": name, "gpuModel": "A100", "nodeSelector": {"kubernetes.io/hostname": name}}
+        status = found | {"phase": "Running", "capacity": size, "available": size}
+        wanted = {"poolName": "p", "replicas": 2, "resources": {"requests": request, "limits": request}}
+        connected = {"phase": "Running", "workerName": name}
+        objects += [
+            make("Node", name, {"labels": {"gpu": "true"}}, status=ready),
+            own("GPUNode", name, kept | {"labels": {keys.managed_by: "p", keys.pool_prefix + "p": "true"}}),
+            own("GPU", name, {"labels": {keys.managed_by: name, keys.gpu_pool: "p"}}, status=status),
+            make("Pod", f"hypervisor-{name}", {"namespace": "tensor-fusion-sys"}, spec=on_node, status=ready),
+            own("TensorFusionWorkload", name, ns | kept, spec=wanted, status={"podTemplateHash": "h"}),
+            make(
+                "Pod",
+                name,
+                ns | kept | {"labels": labels, "annotations": notes},
+                spec=on_node,
+                status=ready | {"podIP": "10.0.0.7"},
+            ),
+            own("TensorFusionConnection", name, ns | {"labels": {keys.workload: name}}, status=connected),
+        ]
+    return objects
+
+
 def as_json(objects: Callable[[int], Objects]) -> Callable[[int], str]:
     return lambda count: json.dumps({"kind": "List", "items": objects(count)})
 
@@ -133,6 +175,11 @@ class Case:
     what: str
     count: int
     text: Callable[[int], str]
+    #: The content of the file `{options}`.
+    options: dict[str, Any] | None = None
+
+
+PINNED = {"TensorFusion": {"pin_workers": True, "gpu_infos": [{"fullModelName": "A100", "fp16TFlops": 100}]}}
 
 
 CASES = [
@@ -151,16 +198,31 @@ CASES = [
     Case("explain ml/new -f {}", "annotations on a pod", 20_000, as_json(annotated)),
     Case("ipam -f {}", "excluded ranges", 2_000, as_json(exclusions)),
     Case("plan -f {}", "workers, each on its GPUNode", 500, as_json(workers)),
+    Case("plan -f {} --complete -o json", "workloads that each add a worker", 300, as_json(workloads)),
+    Case(
+        "plan -f {} --complete -o json --options {options}",
+        "workloads that each pin a worker",
+        300,
+        as_json(workloads),
+        PINNED,
+    ),
     Case("simulate --nodes {} --pods {} --strategy hami --runs 1", "nodes and pods", 2_000, trace),
 ]
 
 
 def cost(case: Case, count: int, repetitions: int = 3) -> tuple[int, int]:
     """The least time and memory of a few runs."""
-    with tempfile.NamedTemporaryFile("w") as file:
+    with tempfile.NamedTemporaryFile("w") as file, tempfile.NamedTemporaryFile("w") as options:
         file.write(case.text(count))
         file.flush()
-        command = [sys.executable, "-c", RUN, *(word.format(file.name) for word in case.command.split())]
+        json.dump(case.options, options)
+        options.flush()
+        command = [
+            sys.executable,
+            "-c",
+            RUN,
+            *(word.format(file.name, options=options.name) for word in case.command.split()),
+        ]
         runs = [[int(word) for word in subprocess.check_output(command).split()] for _ in range(repetitions)]
     statuses, times, sizes = zip(*runs, strict=True)
     if max(statuses) > 1:
