@@ -1,2 +1,3 @@
 #include <gpualloc/cluster/impl/cluster.ipp>
 #include <gpualloc/cluster/impl/extender.ipp>
+#include <gpualloc/cluster/impl/report.ipp>

@@ -5,6 +5,8 @@
 #include <gpualloc/cluster/capacity.hpp>
 #include <gpualloc/cluster/cluster.hpp>
 #include <gpualloc/cluster/extender.hpp>
+#include <gpualloc/cluster/manifest_report.hpp>
+#include <gpualloc/cluster/pending.hpp>
 #include <gpualloc/cluster/placement.hpp>
 #include <gpualloc/cluster/prospect.hpp>
 #include <gpualloc/cluster/question.hpp>

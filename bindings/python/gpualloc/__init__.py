@@ -8,9 +8,12 @@ from ._core.cluster import (
     Capacity,
     Cluster,
     Extender,
+    ManifestReport,
     NodeReport,
+    Pending,
     Placement,
     Report,
+    TemplateReport,
 )
 from ._core.core import Owner, Quantity, RetrySchedule
 from ._core.indices import INDEX_WAIT_SCHEDULE, IndexLocks, RingIndexAllocator
@@ -39,9 +42,11 @@ __all__ = [
     "ExclusionCalculator",
     "Extender",
     "IndexLocks",
+    "ManifestReport",
     "NodeReport",
     "Owner",
     "Packing",
+    "Pending",
     "Placement",
     "Plan",
     "Planner",
@@ -54,6 +59,7 @@ __all__ = [
     "RingIndexAllocator",
     "Simulation",
     "Snapshot",
+    "TemplateReport",
     "dpf",
     "dra",
     "get_cmake_dir",

@@ -21,7 +21,7 @@ Action: TypeAlias = dict[str, Any]
 Changes: TypeAlias = Mapping[str, Any] | str
 #: Those, or a whole configuration.
 Config: TypeAlias = Changes | vendors.Config
-Prospect: TypeAlias = Literal["fits", "not-now", "excluded", "never-fits"]
+Prospect: TypeAlias = Literal["fits", "not-now", "excluded", "never-fits", "cannot-tell"]
 ClaimResult: TypeAlias = Literal["allocated", "unfit", "invalid-pool", "error", "undecided"]
 Stage: TypeAlias = Literal["reserved", "confirmed"]
 
@@ -119,6 +119,13 @@ class NodeCapacity(TypedDict):
     limit: Ruling
 
 
+class PendingGroup(TypedDict):
+    cause: str
+    message: str
+    prospect: Prospect
+    pods: list[str]
+
+
 class Problem(Finding):
     remedy: str
 
@@ -126,6 +133,8 @@ class Problem(Finding):
 class Audit(TypedDict):
     problems: list[Problem]
     kinds: dict[str, int]
+    unchecked: list[Problem]
+    notes: list[Problem]
 
 
 class Amounts(TypedDict):
@@ -169,9 +178,55 @@ class DeviceUsage(TypedDict):
     used: Amounts
     free: Amounts
     stranded: Stranded | None
+    idle: bool
     holders: list[Holder]
+
+
+class CountHolder(TypedDict):
+    namespace: str
+    name: str
+    count: int
+    stage: Stage
+
+
+class ResourceUsage(TypedDict):
+    name: str
+    model: str | None
+    memory: int | None
+    sharing: str | None
+    capacity: int
+    allocatable: int
+    used: int
+    free: int
+    stranded: str | None
+    holders: list[CountHolder]
+
+
+class HostUsage(TypedDict):
+    allocatable: int | None
+    used: int
+
+
+class Share(TypedDict):
+    memory: int
+    cores: int
+
+
+class DeviceTotals(TypedDict):
+    devices: int
+    idle: int
+    total: Share
+    used: Share
+    free: Share
+    stranded: Share
 
 
 class NodeUsage(TypedDict):
     name: str
+    status: Literal["ready", "cordoned", "down"]
     devices: list[DeviceUsage]
+    totals: DeviceTotals
+    resources: list[ResourceUsage]
+    cpu: HostUsage
+    memory: HostUsage
+    pods: HostUsage

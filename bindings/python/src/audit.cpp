@@ -17,6 +17,16 @@ reports::Audit audit_source(py::handle source, Config config, Time now, const re
   return detail::audit_listing(data_reader(source), std::move(config), now, options);
 }
 
+py::list with_remedies(const std::vector<reports::Problem>& problems) {
+  py::list entries;
+  for (const reports::Problem& problem : problems) {
+    const py::object entry = to_python(problem);
+    entry["remedy"] = problem.remedy;
+    entries.append(entry);
+  }
+  return entries;
+}
+
 py::dict audit_objects(py::handle source, py::handle config, std::optional<std::string> node_range,
                        std::optional<std::string> cluster_range, std::string domain, const PoolsByCluster& pools,
                        const Now& now) {
@@ -26,15 +36,10 @@ py::dict audit_objects(py::handle source, py::handle config, std::optional<std::
     for (const Json& pool : own) options.pools.push_back({cluster, pool});
   }
   const reports::Audit found = audit_source(source, make_config(config), clock(now), options);
-  py::list problems;
-  for (const reports::Problem& problem : found.problems) {
-    const py::object entry = to_python(problem);
-    entry["remedy"] = problem.remedy;
-    problems.append(entry);
-  }
   py::dict kinds;
   for (const auto& [kind, count] : found.kinds) kinds[to_str(kind)] = count;
-  return py::dict("problems"_a = problems, "kinds"_a = kinds);
+  return py::dict("problems"_a = with_remedies(found.problems), "kinds"_a = kinds,
+                  "unchecked"_a = with_remedies(found.unchecked), "notes"_a = with_remedies(found.notes));
 }
 
 const Area audit_area("audit", 6, [](py::module_& module) {

@@ -1,5 +1,6 @@
 #include "cluster.hpp"
 
+#include <functional>
 #include <gpualloc/cluster/extender.hpp>
 #include <gpualloc/kube/stream.hpp>
 #include <memory>
@@ -73,16 +74,9 @@ auto asking(Call call) {
   };
 }
 
-/// Python can afford to say why each node was refused.
-Placement place_or_explain(SharedCluster& self, py::handle object, const NodeNames& nodes, const Now& now) {
-  const kube::Pod pod = to_pod(object);
-  return self.with([&](Cluster& cluster) {
-    Result<Placement> placed = cluster.place(pod, clock(now), candidates(nodes));
-    if (placed || placed.refusal().reason != Reason::no_fit) return *std::move(placed);
-    Refusal refusal = placed.refusal();
-    refusal.message += " (" + cluster.explain(pod, candidates(nodes)).summary() + ')';
-    throw Refused(std::move(refusal));
-  });
+/// Only kube-scheduler's checks need the whole pod.
+Json pod_to_place(py::handle pod, bool scheduler_checks) {
+  return to_json(pod, scheduler_checks ? nullptr : &detail::pod_shape());
 }
 
 void bind_placements(py::module_& module) {
@@ -93,13 +87,15 @@ void bind_placements(py::module_& module) {
       .def_readonly("obsolete", &Placement::obsolete)
       .def_property_readonly("labels", &Placement::labels)
       .def_property_readonly("merge_patch", &Placement::merge_patch)
+      .def("to_dict", &as_data<Placement>, "The same as plain data.")
       .def("__repr__", [](const Placement& self) { return "<Placement on " + detail::printable(self.node) + '>'; });
 
   py::class_<Binding>(module, "Binding", "The writes that bind a pod: lock, bind and label, in that order.")
       .def_readonly("placement", &Binding::placement)
       .def_readonly("lock", &Binding::lock)
       .def_readonly("bind", &Binding::bind)
-      .def_readonly("label", &Binding::label);
+      .def_readonly("label", &Binding::label)
+      .def("to_dict", &as_data<Binding>, "The same as plain data.");
 
   py::class_<BindAnswer>(module, "BindAnswer", "What to do with one call of an extender's bind.")
       .def_readonly("writes", &BindAnswer::writes)
@@ -113,6 +109,8 @@ void bind_cluster(py::module_& module) {
   const auto nodes = "nodes"_a = py::none();
   const auto config = "config"_a = py::none();
   const auto without = "without"_a = py::tuple();
+  const auto checks = "scheduler_checks"_a = false;
+  const auto selector_text = "selector"_a = "";
   py::class_<SharedCluster> type(module, "Cluster",
                                  "Nodes, Pods and ResourceQuotas in; admissions, explanations and placements out.");
   bind_follower(type, [](Cluster& cluster, const Json& pod, const AdmissionOptions& options, Time) {
@@ -132,20 +130,35 @@ void bind_cluster(py::module_& module) {
       .def("explain", asking([](const Cluster& own, const Json& pod, const Question& question) {
              return CachedReport{own.explain(pod, question)};
            }),
-           "pod"_a, nodes, py::kw_only(), without, "admit"_a = false, "scheduler_checks"_a = false)
-      .def("capacity", asking([](const Cluster& own, const Json& pod, const Question& question) {
-             return own.capacity(pod, question);
-           }),
-           "pod"_a, nodes, py::kw_only(), without, "admit"_a = false, "scheduler_checks"_a = false)
-      .def("place", &place_or_explain, "pod"_a, nodes, py::kw_only(), now)
+           "pod"_a, nodes, py::kw_only(), without, "admit"_a = false, checks)
+      .def("capacity", asking(std::mem_fn(&Cluster::capacity)), "pod"_a, nodes, py::kw_only(), without,
+           "admit"_a = false, checks)
+      .def("explain_all", asking(std::mem_fn(&Cluster::explain_all)), "manifests"_a, nodes, py::kw_only(), without,
+           "admit"_a = false, checks,
+           "`explain` for each pod template in a list, and whether all their replicas fit together.")
+      .def("capacity_all", asking(std::mem_fn(&Cluster::capacity_all)), "manifests"_a, nodes, py::kw_only(), without,
+           "admit"_a = false, checks, "`capacity` for each pod template in a list, the one that fares worst first.")
+      .def(
+          "pending",
+          [](const SharedCluster& self, const std::optional<std::string>& ns, const std::string& selector) {
+            return without_gil([&] { return self->pending(ns.value_or(""), selector); });
+          },
+          "namespace"_a = py::none(), py::kw_only(), selector_text, "The pods that are bound to no node, by cause.")
+      .def(
+          "place",
+          [](SharedCluster& self, py::handle object, const NodeNames& among, Now at, bool scheduler_checks) {
+            const Json pod = pod_to_place(object, scheduler_checks);
+            return self->place(pod, clock(at), candidates(among), scheduler_checks);
+          },
+          "pod"_a, nodes, py::kw_only(), now, checks)
       .def(
           "place_group",
-          [](SharedCluster& self, const py::iterable& objects, const NodeNames& among, Now at) {
-            std::vector<kube::Pod> pods;
-            for (const py::handle object : objects) pods.push_back(to_pod(object));
-            return without_gil([&] { return self->place_group(pods, clock(at), candidates(among)); });
+          [](SharedCluster& self, const py::iterable& objects, const NodeNames& among, Now at, bool scheduler_checks) {
+            std::vector<Json> pods;
+            for (const py::handle object : objects) pods.push_back(pod_to_place(object, scheduler_checks));
+            return without_gil([&] { return self->place_group(pods, clock(at), candidates(among), scheduler_checks); });
           },
-          "pods"_a, nodes, py::kw_only(), now)
+          "pods"_a, nodes, py::kw_only(), now, checks)
       .def(
           "cancel",
           [](SharedCluster& self, py::handle pod) {
@@ -155,11 +168,11 @@ void bind_cluster(py::module_& module) {
           "pod"_a)
       .def(
           "bind",
-          [](SharedCluster& self, py::handle object, const std::string& node, Now at) {
-            const kube::Pod pod = to_pod(object);
-            return self->bind(pod, node, clock(at));
+          [](SharedCluster& self, py::handle object, const std::string& node, Now at, bool scheduler_checks) {
+            const Json pod = pod_to_place(object, scheduler_checks);
+            return self->bind(pod, node, clock(at), scheduler_checks);
           },
-          "pod"_a, "node"_a, py::kw_only(), now)
+          "pod"_a, "node"_a, py::kw_only(), now, checks)
       .def(
           "unlock",
           [](const SharedCluster& self, py::handle pod_object, py::handle node_object) {
@@ -168,7 +181,15 @@ void bind_cluster(py::module_& module) {
             return self->unlock(pod, node);
           },
           "pod"_a, "node"_a)
-      .def("usage", [](const SharedCluster& self) { return without_gil([&] { return self->usage(); }); })
+      .def(
+          "usage",
+          [](const SharedCluster& self, const std::string& selector) {
+            return without_gil([&] { return self->usage(selector); });
+          },
+          py::kw_only(), selector_text)
+      .def(
+          "unchecked", [](const SharedCluster& self) { return without_gil([&] { return self->unchecked(); }); },
+          "What `usage` leaves out: accelerators that were not read, and running pods that have no record.")
       .def("usage_by_namespace",
            [](const SharedCluster& self) { return without_gil([&] { return self->usage_by_namespace(); }); });
   module.def("_load", &load_file, "file"_a, "config"_a, "keep"_a, now);

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <gpualloc/cluster/prospect.hpp>
+#include <gpualloc/core/note.hpp>
 #include <gpualloc/devices/verdict.hpp>
+#include <gpualloc/kube/json.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +26,12 @@ struct Capacity {
   std::optional<Misfit> reason{};
   std::string message{};  ///< `pod ml/web: 12 more fit, on 2 nodes; the first to run out is device memory`
   std::vector<NodeCapacity> nodes{};
+  Prospect prospect = Prospect::never_fits;  ///< Of the first of them.
+  std::vector<Note> unchecked{};             ///< What was not read or judged, and could change the count.
+  std::vector<Note> notes{};                 ///< What the count takes for granted, and what looks like a mistake.
 };
+
+/// What `gpualloc capacity -o json` prints.
+GPUALLOC_DECL void to_json(Json& out, const Capacity& capacity);
 
 }  // namespace gpualloc

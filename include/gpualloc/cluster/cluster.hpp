@@ -1,12 +1,16 @@
 #pragma once
 
+#include <functional>
 #include <gpualloc/cluster/capacity.hpp>
+#include <gpualloc/cluster/manifest_report.hpp>
+#include <gpualloc/cluster/pending.hpp>
 #include <gpualloc/cluster/placement.hpp>
 #include <gpualloc/cluster/question.hpp>
 #include <gpualloc/cluster/report.hpp>
 #include <gpualloc/kube/admission.hpp>
 #include <gpualloc/kube/follower.hpp>
 #include <gpualloc/placement/fleet.hpp>
+#include <gpualloc/vendors/config.hpp>
 #include <memory>
 #include <span>
 #include <string>
@@ -15,13 +19,14 @@
 namespace gpualloc {
 
 namespace detail {
-struct ClusterAccess;
+class Backend;
 struct ClusterState;
+struct Inspection;
 }  // namespace detail
 
 class Extender;
 
-/// Nodes, Pods and ResourceQuotas in; admissions, explanations and placements out, in HAMi's formats.
+/// Kubernetes objects in; admissions, explanations and placements out, in HAMi's formats.
 ///
 ///     Cluster cluster(hami::config());
 ///     cluster.sync(objects, now);
@@ -55,7 +60,8 @@ class Cluster : public Follower {
   /// What the pod asks for, as `Fleet` takes it.
   [[nodiscard]] GPUALLOC_DECL Workload workload(const kube::Pod& pod) const;
 
-  /// Why a pod is not running, or where it would go. `pod` is a Pod, or a workload with a pod template.
+  /// Why a pod is not running, or where it would go. `pod` is a Pod, or a workload with pod templates, of which
+  /// it answers for the one that fares worst.
   /// A stored pod's state comes first, and one that is bound or has finished is not judged. It changes nothing.
   [[nodiscard]] GPUALLOC_DECL Report explain(const Json& pod, const Question& question = {}) const;
 
@@ -65,8 +71,20 @@ class Cluster : public Follower {
   /// How many more like `pod` could be placed, and what runs out first. It changes nothing.
   [[nodiscard]] GPUALLOC_DECL Capacity capacity(const Json& pod, const Question& question = {}) const;
 
+  /// `explain` for each pod template in an array of manifests, and whether all their replicas fit together. Other
+  /// objects count as created with them. @throws Error if there is no pod or workload among them.
+  [[nodiscard]] GPUALLOC_DECL ManifestReport explain_all(const Json& manifests, const Question& question = {}) const;
+
+  /// `capacity` for each of those templates alone, the one that fares worst first.
+  [[nodiscard]] GPUALLOC_DECL std::vector<Capacity> capacity_all(const Json& manifests,
+                                                                 const Question& question = {}) const;
+
+  /// The pods that are bound to no node, by `Report::cause` under kube-scheduler's checks: all, or those of one
+  /// namespace and a label selector as kubectl takes it. @throws Error if the selector is malformed.
+  [[nodiscard]] GPUALLOC_DECL Pending pending(std::string_view ns = {}, std::string_view selector = {}) const;
+
   /// Reserves the first of `explain(pod).best()`. A pod that is placed again first gives up what it held.
-  /// Refused: `no_fit`, `already_bound`, `not_ready`, `not_leader`.
+  /// Refused: `no_fit`, `already_bound`, `not_held` for a pod that has finished or is gone, `not_ready`, `not_leader`.
   GPUALLOC_DECL Result<Placement> place(const kube::Pod& pod, Time now, Candidates among = {});
 
   /// Places all the pods or none, and returns their placements in the order given.
@@ -80,23 +98,36 @@ class Cluster : public Follower {
   /// Refused as `place` is, and `taken` while another pod holds the node's lock.
   GPUALLOC_DECL Result<Binding> bind(const kube::Pod& pod, const std::string& node, Time now);
 
+  /// The same three for whole Pod objects, which kube-scheduler's checks need. With those, a pod goes to no node that
+  /// is in doubt. A refusal of `place` also tallies the nodes' reasons.
+  GPUALLOC_DECL Result<Placement> place(const Json& pod, Time now, Candidates among, bool scheduler_checks);
+  GPUALLOC_DECL Result<std::vector<Placement>> place_group(std::span<const Json> pods, Time now, Candidates among,
+                                                           bool scheduler_checks);
+  GPUALLOC_DECL Result<Binding> bind(const Json& pod, const std::string& node, Time now, bool scheduler_checks);
+
   /// The write that releases the pod's lock after a failed bind, if `node`, as just read or written, shows it.
   [[nodiscard]] GPUALLOC_DECL std::optional<Action> unlock(const kube::Pod& pod, const kube::Node& node) const;
 
-  /// For each node by name, each device: its totals, what is used, free and stranded, and who holds it.
-  [[nodiscard]] GPUALLOC_DECL Json usage() const;
+  /// For each node by name, each shared device and each counted resource: its totals, what is used, free and stranded,
+  /// and who holds it. With a label selector as kubectl takes it, only those nodes.
+  [[nodiscard]] GPUALLOC_DECL Json usage(std::string_view selector = {}) const;
 
   /// For each namespace and vendor: the pods that hold its devices, what they use, and the quota.
   [[nodiscard]] GPUALLOC_DECL Json usage_by_namespace() const;
 
+  /// What `usage` leaves out: accelerators that are `unread`, and running pods that are `unrecorded`. Sorted.
+  [[nodiscard]] GPUALLOC_DECL std::vector<Finding> unchecked() const;
+
+  /// For this library's own reports: another backend to judge by, and what an audit needs.
+  GPUALLOC_DECL void attach(std::shared_ptr<const detail::Backend> backend);
+  [[nodiscard]] GPUALLOC_DECL detail::Inspection inspect() const;
+
  private:
-  friend detail::ClusterAccess;
   friend Extender;
 
   [[nodiscard]] GPUALLOC_DECL Fleet& own_fleet() noexcept;
-  [[nodiscard]] GPUALLOC_DECL std::optional<Refusal> objection(const kube::Pod& pod, const Workload& asked) const;
-  GPUALLOC_DECL Result<Placement> keep_or_place(const kube::Pod& pod, const Workload& asked, const std::string& node,
-                                                Time now);
+  GPUALLOC_DECL Result<Binding> bind_with(const kube::Pod& pod, const Workload& asked, const std::string& node,
+                                          Time now, const std::function<Result<Placement>()>& place_there);
 
   GPUALLOC_DECL void on_expire(Time now) override;
   GPUALLOC_DECL std::vector<Action> due(Time now, bool all) override;
@@ -105,15 +136,13 @@ class Cluster : public Follower {
   std::unique_ptr<detail::ClusterState> state_;
 };
 
-namespace detail {
-
-struct ClusterAccess {
-  static const ClusterState& state(const Cluster& cluster) noexcept { return *cluster.state_; }
-};
-
-}  // namespace detail
 }  // namespace gpualloc
 
 #ifndef GPUALLOC_SEPARATE_COMPILATION
+#include <gpualloc/cluster/impl/answers.ipp>
 #include <gpualloc/cluster/impl/cluster.ipp>
+#include <gpualloc/cluster/impl/report.ipp>
+#include <gpualloc/cluster/impl/rules.ipp>
+#include <gpualloc/cluster/impl/subject.ipp>
+#include <gpualloc/cluster/impl/to_json.ipp>
 #endif

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <gpualloc/cluster/detail/backends/hami/labels.hpp>
+#include <gpualloc/core/config.hpp>
 #include <gpualloc/core/text_map.hpp>
 #include <gpualloc/devices/grant.hpp>
 #include <gpualloc/kube/action.hpp>
-#include <gpualloc/vendors/keys.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,9 +20,7 @@ struct Placement {
   std::vector<std::string> obsolete{};
 
   /// HAMi also labels the pod with its node, if the name is short enough for a label.
-  [[nodiscard]] TextMap labels() const {
-    return grants.empty() || node.size() > 63 ? TextMap() : detail::single_entry(std::string(hami::node_key), node);
-  }
+  [[nodiscard]] TextMap labels() const { return grants.empty() ? TextMap() : detail::labels_for_node(node); }
 
   /// All of that as a JSON merge patch of the pod, as HAMi writes it at filter time.
   [[nodiscard]] Json merge_patch() const {
@@ -45,5 +44,9 @@ struct Binding {
   /// A Binding carries no labels. Nothing depends on this write.
   std::optional<Action> label{};
 };
+
+/// The members, by the names that they have in Python.
+GPUALLOC_DECL void to_json(Json& out, const Placement& placement);
+GPUALLOC_DECL void to_json(Json& out, const Binding& binding);
 
 }  // namespace gpualloc

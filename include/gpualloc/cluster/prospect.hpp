@@ -5,55 +5,38 @@
 #include <cstdint>
 #include <gpualloc/placement/explanation.hpp>
 #include <string_view>
-#include <utility>
 
 namespace gpualloc {
 
-/// What it would take for a pod to fit, from the least to the most.
+/// What it would take for a pod to fit, from the least to the most; or that this cannot be told.
 enum class Prospect : std::uint8_t {
   fits,
-  not_now,     ///< Other pods would have to leave, or devices come back into service.
-  excluded,    ///< The hardware would do, but a cordon, a taint, a selector or admission keeps the pod off it.
-  never_fits,  ///< The hardware would not do, even if it were idle and healthy.
+  not_now,      ///< Other pods would have to leave, or devices come back into service.
+  excluded,     ///< The hardware would do, but a cordon, a taint, a selector or admission keeps the pod off it.
+  never_fits,   ///< The hardware would not do, even if it were idle and healthy.
+  cannot_tell,  ///< Something that was not read or judged could turn the answer either way.
 };
 
-/// `fits`, `not-now`, `excluded` or `never-fits`.
+/// `fits`, `not-now`, `excluded`, `never-fits` or `cannot-tell`.
 constexpr std::string_view to_string(Prospect prospect) noexcept {
-  return std::array{"fits", "not-now", "excluded", "never-fits"}[static_cast<std::size_t>(prospect)];
+  return std::array{"fits", "not-now", "excluded", "never-fits", "cannot-tell"}[static_cast<std::size_t>(prospect)];
 }
 
 namespace detail {
 
 constexpr std::string_view in_words(Prospect prospect) noexcept {
   return std::array{"fits", "does not fit now", "is kept off every node whose hardware would do",
-                    "never fits this hardware"}[static_cast<std::size_t>(prospect)];
+                    "never fits this hardware", "cannot tell whether it fits"}[static_cast<std::size_t>(prospect)];
 }
 
-/// Whether no pod's leaving would lift the objection.
-constexpr bool keeps_off(Misfit reason) noexcept {
-  return reason == Misfit::node_cordoned || reason == Misfit::taint || reason == Misfit::node_selector;
+/// Of two nodes, the prospect of the pod that may go to either: a doubt beats any "no".
+constexpr Prospect better(Prospect a, Prospect b) noexcept {
+  const auto order = [](Prospect one) { return one == Prospect::cannot_tell ? 1 : 2 * static_cast<int>(one); };
+  return order(b) < order(a) ? b : a;
 }
 
-/// Of a node that does not fit. `bars` are the objections to it, and `served` says whether its devices would do now.
-inline Prospect prospect_of(const NodeSpec& node, const Workload& workload, std::span<const Ruling> bars, bool served) {
-  Prospect prospect = Prospect::not_now;
-  for (const Ruling& bar : bars) {
-    if (bar.reason == Misfit::request_not_read || (bar.reason == Misfit::host_cpu && bar.wanted > node.host.cpu) ||
-        (bar.reason == Misfit::host_memory && bar.wanted > node.host.memory)) {
-      return Prospect::never_fits;
-    }
-    if (keeps_off(*bar.reason)) prospect = Prospect::excluded;
-  }
-  if (served) return prospect;
-  NodeSpec sound = node;
-  for (Device& device : sound.devices) {
-    device.healthy = true;
-    device.cordoned = device.withdrawn = false;
-  }
-  Scratch scratch;
-  const Judge judge(workload, scratch, [](std::string_view) { return Headroom{}; });
-  return judge.fits(NodeState(std::move(sound))) ? prospect : Prospect::never_fits;
-}
+/// Whether `a` is the worse news for two pods that must both fit: any "no" is worse than a doubt.
+constexpr bool is_worse(Prospect a, Prospect b) noexcept { return better(a, b) != a; }
 
 }  // namespace detail
 }  // namespace gpualloc

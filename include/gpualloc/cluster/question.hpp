@@ -12,8 +12,8 @@ struct Question {
   std::vector<std::string> without{};  ///< Nodes to leave out. Their pods are not moved elsewhere.
   /// Admits the pod first, as for a manifest. A workload's template always is; a stored pod never.
   bool admit = false;
-  /// Also makes kube-scheduler's basic checks: cordon, taints, node selector and required node affinity, CPU, memory,
-  /// the number of pods, and host ports.
+  /// Also applies all of kube-scheduler's filters, which count plain device plugins' resources; and to a pod that is
+  /// not stored yet, the API server's defaults, validation and quotas.
   bool scheduler_checks = false;
 };
 

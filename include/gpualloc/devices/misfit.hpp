@@ -33,11 +33,18 @@ enum class Misfit : std::uint8_t {
   host_cpu,
   host_memory,
   request_not_read,
-  node_cordoned,  ///< This and the rest are kube-scheduler's.
+  node_cordoned,  ///< From here to `claim`, they are kube-scheduler's.
   taint,
   node_selector,
   host_port,
   pod_count,
+  resource,  ///< Any other resource that a node counts, such as a plain device plugin's.
+  volume,
+  spread,
+  pod_affinity,
+  pod_anti_affinity,
+  claim,
+  unchecked,  ///< Something that bears on the answer was not read or judged.
 };
 
 /// A failed check, with the amounts behind it where it has any.
@@ -65,38 +72,61 @@ class Checked {
   std::int64_t free_ = 0;
 };
 
-/// HAMi's name for the reason, where it has one: `CardInsufficientMemory`.
-constexpr std::string_view to_string(Misfit misfit) noexcept {
-  constexpr std::array<std::string_view, 28> names{"CardNotHealth",
-                                                   "CardUnhealthy",
-                                                   "CardCordoned",
-                                                   "CardTypeMismatch",
-                                                   "CardUuidMismatch",
-                                                   "CardTimeSlicingExhausted",
-                                                   "ExclusiveDeviceAllocateConflict",
-                                                   "ResourceQuotaNotFit",
-                                                   "CardInsufficientMemory",
-                                                   "CardInsufficientCore",
-                                                   "CardComputeUnitsExhausted",
-                                                   "CardMigTopologyInfeasible",
-                                                   "CardAppClassMismatch",
-                                                   "CardQosPolicyMismatch",
-                                                   "CardNotFoundCustomFilterRule",
-                                                   "NumaNotFit",
-                                                   "ModeNotFit",
-                                                   "AllocatedCardsInsufficientRequest",
-                                                   "NodeInsufficientDevice",
-                                                   "NodeUnregistered",
-                                                   "NodeInsufficientCPU",
-                                                   "NodeInsufficientMemory",
-                                                   "RequestNotRead",
-                                                   "NodeUnschedulable",
-                                                   "NodeTaintNotTolerated",
-                                                   "NodeNotSelected",
-                                                   "NodeHostPortInUse",
-                                                   "NodeTooManyPods"};
-  static_assert(names.size() == static_cast<std::size_t>(Misfit::pod_count) + 1);
-  return names[static_cast<std::size_t>(misfit)];
+namespace detail {
+
+struct MisfitTraits {
+  std::string_view name;
+  std::string_view lack;  // Completes "for lack of ...".
+  bool by_use;            // Whether evicting pods can lift it.
+};
+
+inline constexpr std::size_t misfit_count = static_cast<std::size_t>(Misfit::unchecked) + 1;
+
+constexpr MisfitTraits traits_of(Misfit misfit) noexcept {
+  constexpr auto table = std::to_array<MisfitTraits>({
+      {"CardNotHealth", "eligible devices", false},
+      {"CardUnhealthy", "eligible devices", false},
+      {"CardCordoned", "eligible devices", false},
+      {"CardTypeMismatch", "eligible devices", false},
+      {"CardUuidMismatch", "eligible devices", false},
+      {"CardTimeSlicingExhausted", "device slots", true},
+      {"ExclusiveDeviceAllocateConflict", "idle devices", true},
+      {"ResourceQuotaNotFit", "the namespace's quota", true},
+      {"CardInsufficientMemory", "device memory", true},
+      {"CardInsufficientCore", "device cores", true},
+      {"CardComputeUnitsExhausted", "device cores", true},
+      {"CardMigTopologyInfeasible", "eligible devices", true},
+      {"CardAppClassMismatch", "eligible devices", true},
+      {"CardQosPolicyMismatch", "eligible devices", true},
+      {"CardNotFoundCustomFilterRule", "eligible devices", true},
+      {"NumaNotFit", "eligible devices", true},
+      {"ModeNotFit", "eligible devices", false},
+      {"AllocatedCardsInsufficientRequest", "eligible devices", false},
+      {"NodeInsufficientDevice", "eligible devices", false},
+      {"NodeUnregistered", "registered devices", false},
+      {"NodeInsufficientCPU", "CPU", true},
+      {"NodeInsufficientMemory", "host memory", true},
+      {"RequestNotRead", "a vendor that reads the request", false},
+      {"NodeUnschedulable", "nodes that are not cordoned", false},
+      {"NodeTaintNotTolerated", "nodes whose taints it tolerates", false},
+      {"NodeNotSelected", "nodes that it selects", false},
+      {"NodeHostPortInUse", "its host port", true},
+      {"NodeTooManyPods", "room for pods", true},
+      {"NodeInsufficientResource", "a counted resource", true},
+      {"NodeVolumeNotAvailable", "nodes that reach its volumes", false},
+      {"NodeSpreadNotKept", "nodes that keep its topology spread", true},
+      {"NodePodAffinityNotMet", "nodes that meet its pod affinity", false},
+      {"NodePodAntiAffinityNotMet", "nodes that anti-affinity allows", true},
+      {"ResourceClaimNotFit", "devices for its claims", true},
+      {"NotChecked", "what it would take to tell", false},
+  });
+  static_assert(table.size() == misfit_count);
+  return table[static_cast<std::size_t>(misfit)];
 }
+
+}  // namespace detail
+
+/// HAMi's name for the reason, where it has one: `CardInsufficientMemory`.
+constexpr std::string_view to_string(Misfit misfit) noexcept { return detail::traits_of(misfit).name; }
 
 }  // namespace gpualloc

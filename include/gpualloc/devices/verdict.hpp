@@ -72,13 +72,8 @@ inline std::string describe(const Miss& miss, const Device* device) {
     case Misfit::host_cpu: return amounts("CPU");
     case Misfit::host_memory: return amounts("host memory");
     case Misfit::request_not_read: return "no enabled vendor reads the request";
-    case Misfit::node_cordoned: return "the node is cordoned";
-    case Misfit::taint: return "a taint is not tolerated";
-    case Misfit::node_selector: return "the node is not selected";
-    case Misfit::host_port: return concat("host port ", miss.wanted, " is in use");
-    case Misfit::pod_count: return amounts("pods");
+    default: return concat("it lacks ", traits_of(miss.misfit).lack);
   }
-  return {};
 }
 
 inline Ruling ruling_of(const Miss& miss, const Device* device = nullptr) {

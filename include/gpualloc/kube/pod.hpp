@@ -38,7 +38,14 @@ struct Pod {
   std::string phase{};
   std::string group{};  ///< `spec.schedulingGroup.podGroupName`
   bool host_network = false;
-  bool initialized = false;  ///< Every init container but the sidecars has finished successfully.
+  bool initialized = false;   ///< Every init container but the sidecars has finished successfully.
+  bool has_deadline = false;  ///< It has `activeDeadlineSeconds`.
+  std::int32_t priority = 0;
+  std::string priority_class{};
+  std::string scheduler{};       ///< Empty if it names none.
+  std::string nominated_node{};  ///< Where it waits for the pods that it preempted to leave.
+  Json pod_affinity{};           ///< `spec.affinity.podAffinity`, as it is; null if there is none.
+  Json pod_anti_affinity{};
 
   /// @throws Error if a field is malformed.
   static Pod read(const Json& object);
@@ -114,7 +121,16 @@ inline gpualloc::kube::Pod gpualloc::kube::Pod::read(const Json& object) {
           .overhead = spec["overhead"].text_map(),
           .phase = root["status"]["phase"].text(),
           .group = spec["schedulingGroup"]["podGroupName"].text(),
-          .host_network = spec["hostNetwork"].boolean()};
+          .host_network = spec["hostNetwork"].boolean(),
+          .has_deadline = static_cast<bool>(spec["activeDeadlineSeconds"]),
+          .priority = static_cast<std::int32_t>(spec["priority"].integer(0, INT32_MIN, INT32_MAX)),
+          .priority_class = spec["priorityClassName"].text(),
+          .scheduler = spec["schedulerName"].text(),
+          .nominated_node = root["status"]["nominatedNodeName"].text()};
+  if (const detail::Cursor affinity = spec["affinity"]) {
+    pod.pod_affinity = affinity["podAffinity"].json();
+    pod.pod_anti_affinity = affinity["podAntiAffinity"].json();
+  }
   if (const std::size_t count = spec["initContainers"].json().size() + spec["containers"].json().size();
       count > detail::most_containers) {
     throw spec.error(detail::concat(count, " containers are more than the limit of ", detail::most_containers));

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <cstdint>
+#include <gpualloc/devices/detail/objection.hpp>
 #include <gpualloc/devices/verdict.hpp>
 #include <map>
 #include <memory>
@@ -15,7 +17,17 @@
 namespace gpualloc {
 
 namespace detail {
+
 struct ExplanationAccess;
+
+/// Puts into words what was held against a node.
+class Wording {
+ public:
+  virtual ~Wording() = default;
+  /// Adds a ruling to `verdict.objections` for each objection that bars the node.
+  virtual void word(const NodeSpec& node, std::span<const Objection> objections, Verdict& verdict) const = 0;
+};
+
 }  // namespace detail
 
 /// How a workload fares on every candidate node. It is a snapshot, and stays good when the fleet changes.
@@ -44,11 +56,10 @@ class Explanation {
                           : detail::verdict_of(*row.spec, row.served, row.score,
                                                std::span(picks_).subspan(first_pick, row.picks_end - first_pick),
                                                misses_of(at), row.out_of);
-    const std::span<const Ruling> bars = bars_of(at);
-    verdict.objections.insert(verdict.objections.begin(), bars.begin(), bars.end());
-    for (const Ruling& bar : bars) {
-      if (verdict.reasons[to_string(*bar.reason)]++ > 0) continue;
-      verdict.message += detail::concat(verdict.message.empty() ? "" : ", ", to_string(*bar.reason));
+    if (wording_) wording_->word(*row.spec, objections_of(at), verdict);
+    for (const detail::Objection& one : objections_of(at)) {
+      if (!one.bars() || verdict.reasons[to_string(one.reason)]++ > 0) continue;
+      verdict.message += detail::concat(verdict.message.empty() ? "" : ", ", to_string(one.reason));
     }
     return verdict;
   }
@@ -59,7 +70,7 @@ class Explanation {
     double best_score = 0;
     for (const Row& row : rows_) {
       if (!row.fits()) continue;
-      if (lowest_wins_ ? row.score < best_score : row.score > best_score) names.clear();
+      if (beats(row.score, best_score)) names.clear();
       if (names.empty()) best_score = row.score;
       if (row.score == best_score) names.push_back(row.spec->name);
     }
@@ -68,18 +79,20 @@ class Explanation {
 
   /// For each reason, on how many of the nodes that do not fit it was given.
   [[nodiscard]] std::map<std::string_view, std::int64_t> reasons() const {
-    std::array<std::int64_t, 32> nodes{};
+    std::array<std::int64_t, detail::misfit_count> nodes{};
     for (std::size_t at = 0; at < rows_.size(); ++at) {
-      std::uint32_t given = 0;
+      std::bitset<detail::misfit_count> given;
       const auto count = [&](Misfit misfit) {
         const auto reason = static_cast<std::size_t>(misfit);
-        if (((given >> reason) & 1U) == 0) ++nodes[reason];
-        given |= 1U << reason;
+        if (!given[reason]) ++nodes[reason];
+        given[reason] = true;
       };
       for (const detail::Miss& miss : misses_of(at)) {
         if (!rows_[at].served && miss.count != detail::Miss::untallied) count(miss.misfit);
       }
-      for (const Ruling& bar : bars_of(at)) count(*bar.reason);
+      for (const detail::Objection& one : objections_of(at)) {
+        if (one.bars()) count(one.reason);
+      }
     }
     std::map<std::string_view, std::int64_t> counts;
     for (std::size_t reason = 0; reason < nodes.size(); ++reason) {
@@ -106,15 +119,21 @@ class Explanation {
     double score;
     std::uint32_t picks_end;
     std::uint32_t misses_end;
+    std::uint32_t objections_end;
     std::int32_t out_of;
-    bool served;          // Its devices can serve the workload.
-    bool barred = false;  // Something else keeps the workload off it.
+    bool served;  // Its devices can serve the workload.
+    bool barred;  // Something else keeps the workload off it.
 
     [[nodiscard]] bool fits() const noexcept { return served && !barred; }
   };
 
-  [[nodiscard]] std::span<const Ruling> bars_of(std::size_t at) const {
-    return rows_[at].barred ? bars_.at(at) : std::span<const Ruling>();
+  [[nodiscard]] bool beats(double score, double other) const noexcept {
+    return lowest_wins_ ? score < other : score > other;
+  }
+
+  [[nodiscard]] std::span<const detail::Objection> objections_of(std::size_t at) const noexcept {
+    const std::size_t first = at == 0 ? 0 : rows_[at - 1].objections_end;
+    return std::span(objections_).subspan(first, rows_[at].objections_end - first);
   }
 
   [[nodiscard]] std::span<const detail::Miss> misses_of(std::size_t at) const noexcept {
@@ -126,7 +145,8 @@ class Explanation {
   std::vector<Row> rows_;
   std::vector<Pick> picks_;
   std::vector<detail::Miss> misses_;
-  std::map<std::size_t, std::vector<Ruling>> bars_;
+  detail::Objections objections_;
+  std::shared_ptr<const detail::Wording> wording_;
   bool lowest_wins_ = false;
 };
 
@@ -142,21 +162,52 @@ struct ExplanationAccess {
     all.misses_.reserve(8 * nodes);
   }
 
-  static void add(Explanation& all, const NodeState& node, std::optional<double> score, const Scratch& scratch) {
+  /// `score` is empty if the node's devices cannot serve. Any objection that bars it makes it unfit even if they can.
+  static void add(Explanation& all, const NodeState& node, std::optional<double> score, const Scratch& scratch,
+                  std::span<const Objection> objections = {}) {
     if (score) all.picks_.insert(all.picks_.end(), scratch.picks.begin(), scratch.picks.end());
     all.misses_.insert(all.misses_.end(), scratch.misses.begin(), scratch.misses.end());
+    bool barred = false;
+    for (const Objection& one : objections) barred = all.objections_.emplace_back(one).bars() || barred;
     all.rows_.push_back({&node.spec(), score.value_or(0), static_cast<std::uint32_t>(all.picks_.size()),
-                         static_cast<std::uint32_t>(all.misses_.size()), static_cast<std::int32_t>(scratch.out_of),
-                         score.has_value()});
+                         static_cast<std::uint32_t>(all.misses_.size()),
+                         static_cast<std::uint32_t>(all.objections_.size()), static_cast<std::int32_t>(scratch.out_of),
+                         score.has_value(), barred});
   }
 
-  /// Makes a node unfit, whatever its devices can do. No `objections` change nothing.
-  static void bar(Explanation& all, std::size_t at, std::vector<Ruling> objections) {
-    for (Ruling& one : objections) all.bars_[at].push_back(std::move(one));
-    if (!objections.empty()) all.rows_[at].barred = true;
+  static void set_wording(Explanation& all, std::shared_ptr<const Wording> wording) {
+    all.wording_ = std::move(wording);
   }
 
-  static std::span<const Ruling> bars(const Explanation& all, std::size_t at) { return all.bars_of(at); }
+  static std::span<const Objection> objections(const Explanation& all, std::size_t at) { return all.objections_of(at); }
+
+  /// The number of the first of `best()`.
+  static std::optional<std::size_t> first_best(const Explanation& all) {
+    std::optional<std::size_t> first;
+    for (std::size_t at = 0; at < all.rows_.size(); ++at) {
+      if (all.rows_[at].fits() && (!first || all.beats(all.rows_[at].score, all.rows_[*first].score))) first = at;
+    }
+    return first;
+  }
+
+  /// Equal for two nodes exactly if their verdicts have one `message`, and much quicker to make.
+  static std::string tally(const Explanation& all, std::size_t at) {
+    std::array<std::int32_t, misfit_count> counts{};
+    std::bitset<misfit_count> given;
+    for (const Miss& miss : misses(all, at)) {
+      if (miss.count == Miss::untallied) continue;
+      counts[static_cast<std::size_t>(miss.misfit)] += miss.count;
+      given[static_cast<std::size_t>(miss.misfit)] = true;
+    }
+    std::string key = concat(all.rows_[at].out_of);
+    for (std::size_t reason = 0; reason < misfit_count; ++reason) {
+      if (given[reason]) key += concat(' ', reason, ':', counts[reason]);
+    }
+    for (const Objection& one : all.objections_of(at)) {
+      if (one.bars()) key += concat(' ', static_cast<int>(one.reason));
+    }
+    return key;
+  }
 
   static bool served(const Explanation& all, std::size_t at) { return all.rows_[at].served; }
 

@@ -29,7 +29,7 @@ struct DeviceHolding {
 };
 
 namespace detail {
-struct FleetAccess;
+class ClusterFleet;
 }  // namespace detail
 
 /// Nodes, their devices and who holds what of them, in the caller's own units and with no JSON.
@@ -146,7 +146,7 @@ class Fleet {
       if (std::none_of(own.begin(), own.end(), is_here)) {
         add(*node);
       } else {
-        add(detail::Books::without(static_cast<const detail::FleetNode&>(*node), owner));
+        add(detail::Books::without(static_cast<const detail::FleetNode&>(*node), std::span(&owner, 1)));
       }
     }
     return all;
@@ -276,7 +276,7 @@ class Fleet {
   }
 
  private:
-  friend detail::FleetAccess;
+  friend detail::ClusterFleet;  // The one subclass, which keeps a record of each pod with its holding.
   using Holding = detail::FleetHolding;
 
   /// New reservations, made while their owners' earlier holdings are not counted. Unless it is committed, it puts
@@ -305,18 +305,26 @@ class Fleet {
     }
 
     Result<Allocation> reserve(const Owner& owner, const Workload& workload, Time deadline, Candidates among) {
+      const auto headroom_of = [&](std::string_view word) { return fleet_->headroom(owner.ns(), word, {}); };
+      return reserve(owner, detail::Judge(workload, fleet_->scratch_, headroom_of), deadline, among, nullptr);
+    }
+
+    Result<Allocation> reserve(const Owner& owner, const detail::Judge& judge, Time deadline, Candidates among,
+                               const detail::NodeTest* test) {
       Fleet& fleet = *fleet_;
-      const detail::Judge judge(workload, fleet.scratch_,
-                                [&](std::string_view word) { return fleet.headroom(owner.ns(), word, {}); });
+      const Workload& workload = judge.workload();
       fleet.books_.ranked();
       const std::vector<std::uint32_t> ranks = fleet.ranks_of(among);
-      detail::Selection selection(fleet.books_, judge, fleet.strategy_.get(), among ? &ranks : nullptr);
+      detail::Selection selection(fleet.books_, judge, fleet.strategy_.get(), among ? &ranks : nullptr, test);
       detail::FleetNode* node = selection.run(fleet.cache_);
       Result<Allocation> outcome =
           node == nullptr ? Result<Allocation>(selection.refusal(owner)) : book(owner, workload, deadline, *node);
       if (aside_.empty()) fleet.observe(workload);  // A pod that is placed again is no new arrival.
       return outcome;
     }
+
+    /// The reservation that was made last.
+    [[nodiscard]] detail::Booking& newest() const noexcept { return made_.back()->second.value; }
 
     void commit() {
       for (Holding* holding : aside_) {
@@ -428,21 +436,5 @@ class Fleet {
   detail::ScoreCache cache_;
   detail::Scratch scratch_;
 };
-
-namespace detail {
-
-struct FleetAccess {
-  static const AnyStrategy* strategy(const Fleet& fleet) noexcept { return fleet.strategy_.get(); }
-
-  /// Calls `visit(owner, booking)` for each holding that counts on a node of a fleet, in no order.
-  template <class Visit>
-  static void each_holding(const NodeState& node, Visit visit) {
-    for (const FleetHolding* holding : static_cast<const FleetNode&>(node).holdings) {
-      if (holding->second.value.charged) visit(holding->first, holding->second.value);
-    }
-  }
-};
-
-}  // namespace detail
 
 }  // namespace gpualloc

@@ -18,6 +18,8 @@ struct Problem : Finding {
 struct Audit {
   std::vector<Problem> problems{};              ///< Sorted.
   std::map<std::string, std::int64_t> kinds{};  ///< How many objects of each the listing has.
+  std::vector<Problem> unchecked{};             ///< The accelerators that were not read, and so have no clean bill.
+  std::vector<Problem> notes{};                 ///< What may be meant, and may be a mistake.
 };
 
 struct AuditOptions {

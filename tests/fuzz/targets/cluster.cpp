@@ -65,7 +65,7 @@ bool check(const Json& input) {
   std::ignore = cluster.usage_by_namespace();
   audit(part(input, "objects"), config);
   const bool answered = attempt([&] { return ask(cluster, part(input, "pod")); }).value_or(false);
-  if (detail::templated_pod(part(input, "pod"))) return answered;
+  if (detail::own_kind(part(input, "pod")) != "Pod") return answered;
 
   const Admission admitted = cluster.admit(part(input, "pod"));
   require_plain(admitted.message);

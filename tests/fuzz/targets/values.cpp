@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 
 #include <ctime>
-#include <gpualloc/cluster/detail/workloads.hpp>
+#include <gpualloc/cluster/detail/backends/hami/workloads.hpp>
 #include <gpualloc/ip/range.hpp>
 #include <gpualloc/tensor_fusion/detail/duration.hpp>
 #include <gpualloc/tensor_fusion/detail/shown_ports.hpp>
@@ -15,18 +15,13 @@ namespace {
 
 bool quantity(std::string_view text) {
   const auto read = attempt([&] { return Quantity(text); });
-  const auto cpu = attempt([&] { return detail::host_amount(text, true); });
-  const auto memory = attempt([&] { return detail::host_amount(text, false); });
-  require(read || (!cpu && !memory), "the quick way to CPU and memory takes only quantities");
+  const auto milli = attempt([&] { return detail::parse_milli(text); });
+  require(read || !milli, "the quick way to an amount takes only quantities");
   if (!read) return false;
   require(Quantity(to_string(*read)) == *read, "a quantity reads back");
   require(!read->is_whole() || Quantity(read->value()) == *read, "a whole quantity is its value");
-  require(!cpu || *cpu == read->milli_value(), "CPU is in thousandths");
-  require(!memory || *memory == (detail::Int128{read->value()} + 0xF'FFFF) >> 20, "memory is in MiB");
-  const std::string copy(text);
-  char* end = nullptr;
-  const long double real = std::strtold(copy.c_str(), &end);
-  if (*end == '\0') require(std::abs(real - read->value()) <= 1, "a plain number is what strtold reads");
+  const auto exact = attempt([&] { return read->milli_value(); });
+  require(!exact || !milli || *milli == *exact, "an amount is in thousandths");
   return true;
 }
 

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <gpualloc/cluster/capacity.hpp>
-#include <gpualloc/cluster/detail/scheduler_checks.hpp>
-#include <gpualloc/cluster/detail/subject.hpp>
-#include <gpualloc/cluster/detail/unread.hpp>
-#include <gpualloc/cluster/prospect.hpp>
+#include <gpualloc/cluster/detail/judgement.hpp>
+#include <gpualloc/cluster/detail/questions.hpp>
+#include <gpualloc/core/detail/interruption.hpp>
 #include <map>
-#include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -15,129 +14,176 @@
 
 namespace gpualloc::detail {
 
-/// Counts how many copies of a pod fit, by filling a copy of each node in turn as `place` would.
-/// The state must outlive it.
+/// Counts how many copies of a pod fit, by putting each on the first node, by name, that takes it.
 class Filling {
  public:
-  /// Kubernetes is built for 110. This bounds the work on a node that states no limit, or a vast one.
-  static constexpr std::int64_t most_copies = 1000;
-
-  /// @throws Error if the pod's request is malformed.
-  Filling(const ClusterState& state, Subject subject, bool scheduler_checks)
-      : state_(&state), subject_(std::move(subject)), asked_(workload_of(subject_.pod, *state.vendors)) {
-    if (subject_.stored) subject_.pod.node_name.clear();
-    if (scheduler_checks) checks_.emplace(state, subject_.pod, subject_.root(), nullptr);
-    const std::string& ns = subject_.pod.meta.ns;
-    for (const Ask& ask : asked_.asks()) {
-      const std::string_view word = ask.policy.word();
-      quotas_[word] = Headroom::of(state.fleet.quota(ns, word), state.fleet.used(ns, word));
-    }
+  /// The copies stay in the scenario, which must outlive it. @throws Error if the pod is malformed.
+  Filling(Scenario& scenario, Subject copy, Candidates among, const FillLimits& limits)
+      : judgement_(scenario, std::move(copy)), filters_(judgement_.filters().get()), limits_(limits) {
+    const Subject& subject = filters_->subject();
+    if (subject.is_new) quota_ = QuotaRoom::of(subject.pod, scenario.state(), scenario.changes());
+    for (const Rank rank : scenario.open(among)) nodes_.push_back({rank});
   }
-  Filling(const Filling&) = delete;
-  Filling& operator=(const Filling&) = delete;
-  ~Filling() = default;
 
-  Capacity run(const Question& question) {
-    const Fleet& fleet = state_->fleet;
-    const auto names = nodes_asked(question, fleet);
-    if (subject_.denial) return {.message = *subject_.denial + "; admission would deny it"};
-    if (const auto unread = unread_requests(subject_.pod, asked_, *state_->vendors); !unread.empty())
-      return {.reason = Misfit::request_not_read, .message = unread.front().message};
-
-    Capacity total;
-    std::map<std::pair<Prospect, Misfit>, std::int64_t> stopped;
-    const std::vector<const NodeState*> named = names ? fleet.nodes(*names) : std::vector<const NodeState*>();
-    for (const NodeState* node : names ? Nodes(named) : fleet.nodes()) {
-      const auto [filled, prospect] = fill(*node);
-      total.count += filled.count;
-      ++stopped[{prospect, *filled.limit.reason}];
-      total.nodes.push_back(filled);
+  Capacity run() {
+    const Subject& subject = filters_->subject();
+    const std::string label = printable(subject.label);
+    if (subject.denial || quota_.is_fault) {
+      return {.reason = subject.denial ? std::nullopt : std::optional(Misfit::quota),
+              .message = concat(label, ": ", subject.denial.value_or(quota_.message), "; admission would deny it"),
+              .prospect = Prospect::excluded};
     }
-    const auto first = std::ranges::min_element(stopped, {}, [](const auto& entry) {
-      return std::tuple(entry.first.first, entry.first.second != Misfit::quota, -entry.second);
-    });
-    if (first != stopped.end()) total.reason = first->first.second;
-    total.message = concat(printable(subject_.label), ": ",
-                           first == stopped.end() ? "has no node to go to" : answer(total, first->first.first));
+    Capacity total{.count = fill(false)};
+    for (Filled& node : nodes_) {
+      if (!node.closed) close(node, judgement_.judge(node.rank).has_value());
+      total.nodes.push_back({filters_->node(node.rank).name, node.count, node.limit});
+    }
+    total.prospect = overall_prospect();
+    total.unchecked = std::move(unchecked_);
+    const Filled* first = first_to_run_out();
+    if (first != nullptr) total.reason = first->limit.reason;
+    const bool doubted = std::ranges::any_of(nodes_, &Filled::doubted);
+    const std::int64_t perhaps = doubted && limits_.counts_doubtful ? fill(true) : 0;
+    total.message = concat(label, ": ", answer(total, first, perhaps));
     return total;
   }
 
+  [[nodiscard]] const Filters& filters() const noexcept { return *filters_; }
+
  private:
-  /// The prospect is that of one more copy.
-  std::pair<NodeCapacity, Prospect> fill(const NodeState& listed) {
-    NodeState node = listed;
-    const NodeSpec& spec = node.spec();
-    auto room = checks_ ? checks_->room(listed) : SchedulerChecks::Room{};
-    const std::vector<Ruling> exclusions = checks_ ? checks_->exclusions(listed) : std::vector<Ruling>();
-    for (std::int64_t count = 0;; ++count) {
-      const Judge judge(asked_, scratch_, [&](std::string_view word) { return quotas_.at(word); });
-      const bool served = assess(FleetAccess::strategy(state_->fleet), judge, node).has_value();
-      std::vector<Ruling> bars = checks_ ? checks_->shortages(listed, room) : std::vector<Ruling>();
-      bars.insert(bars.begin(), exclusions.begin(), exclusions.end());
-      if (count == most_copies) bars.push_back(ruling_of({.wanted = 1, .misfit = Misfit::pod_count}));
-      if (!served || !bars.empty()) {
-        const Prospect prospect = count > 0 ? Prospect::not_now : prospect_of(spec, asked_, bars, served);
-        return {{node.name(), count, served || prospect == Prospect::excluded ? bars.front() : main_miss(spec)},
-                prospect};
+  struct Filled {
+    Rank rank;
+    std::int64_t count = 0;
+    bool closed = false;                 // No copy elsewhere can make it take more.
+    bool doubted = false;                // Only a doubt keeps the next copy off it.
+    Prospect prospect = Prospect::fits;  // Of the first copy.
+    Prospect next = Prospect::not_now;   // Of the one after the last.
+    Ruling limit{};
+    std::string lack{};
+  };
+
+  /// Returns how many more it placed. With `trusting`, it goes on where only a doubt stopped it.
+  std::int64_t fill(bool trusting) {
+    const std::int64_t before = placed_;
+    if (trusting) {
+      for (Filled& node : nodes_) node.closed = !node.doubted;
+    }
+    for (std::size_t at = 0; at < nodes_.size() && placed_ < std::min(limits_.in_all, quota_.copies);) {
+      Filled& node = nodes_[at];
+      if (node.closed || judgement_.kept_off_by_others(node.rank)) {
+        ++at;
+        continue;
       }
-      const Allocation taken{node.name(), grants_of(spec, scratch_.picks), asked_.host};
-      node.add(taken);
-      charge_quota(taken);
-      if (checks_) checks_->add_copy(room);
+      interruption_point();
+      const bool served = judgement_.judge(node.rank).has_value();
+      const bool passes = trusting ? only_doubts() : !judgement_.barred();
+      if (!served || !passes || node.count == limits_.on_a_node) {
+        node.closed = true;
+        if (!trusting) close(node, served);
+        continue;
+      }
+      if (node.count++ == 0 && !trusting) note_first_copy(node);
+      ++placed_;
+      if (judgement_.take(node.rank)) at = 0;
+    }
+    return placed_ - before;
+  }
+
+  [[nodiscard]] bool only_doubts() const { return std::ranges::all_of(judgement_.objections(), &Objection::is_doubt); }
+
+  void note_first_copy(Filled& node) {
+    if (judgement_.objections().empty()) return;
+    node.prospect = Prospect::cannot_tell;
+    note_doubts();
+  }
+
+  void note_doubts() {
+    for (const Objection& one : judgement_.objections()) {
+      if (one.is_doubt() && noted_.insert(filters_->of(one).doubt(one).message).second)
+        unchecked_.push_back(filters_->of(one).doubt(one));
     }
   }
 
-  void charge_quota(const Allocation& taken) {
-    for (const Charge& charge : charges_of(taken.grants)) {
-      Headroom& left = quotas_.at(taken.grants[charge.grant].vendor);
-      if (left.memory != Headroom::unlimited) left.memory -= charge.amounts.memory;
-      if (left.cores != Headroom::unlimited) left.cores -= charge.amounts.cores;
+  /// Records what the next copy would lack on the node that was judged last.
+  void close(Filled& node, bool served) {
+    node.closed = true;
+    const NodeSpec& spec = judgement_.scenario().devices()[node.rank]->spec();
+    const bool took_some = node.count > 0;
+    // A node that took a copy has the hardware, which spares weighing its devices.
+    Filters::Outcome next = filters_->weigh(spec, served || took_some, judgement_.objections());
+    if (took_some && !served) next = {Prospect::not_now};
+    node.next = took_some && next.prospect != Prospect::cannot_tell ? Prospect::not_now : next.prospect;
+    if (!took_some) node.prospect = next.prospect;
+    if (next.prospect == Prospect::cannot_tell) note_doubts();
+    node.doubted = next.prospect == Prospect::cannot_tell && served && judgement_.barred();
+
+    if (next.objection != nullptr && next.objection->bars()) {
+      node.limit = filters_->ruling(*next.objection, node.rank);
+      node.lack = filters_->of(*next.objection).lack(*next.objection);
+      return;
     }
+    if (!served) {
+      node.limit = main_miss(filters_->hami().scratch(node.rank).misses, spec);
+      filters_->hami().find_cause(node.limit, spec, filters_->node(node.rank), node.rank);
+    } else if (placed_ == quota_.copies) {
+      node.limit = {.reason = Misfit::quota, .message = quota_.message};
+      node.next = Prospect::not_now;
+      if (!took_some) node.prospect = Prospect::not_now;
+    } else {
+      node.limit = {"", Misfit::pod_count, 1, 0, concat("pods: no more than ", node.count, " are counted on a node")};
+    }
+    node.lack = traits_of(*node.limit.reason).lack;
   }
 
-  /// The commonest reason against the devices that are the right kind and in service, on the one with the most free.
-  [[nodiscard]] Ruling main_miss(const NodeSpec& node) const {
-    const std::span<const Miss> misses = scratch_.misses;
-    if (misses.empty()) return ruling_of({.misfit = Misfit::custom_rule});
-    std::map<Misfit, std::int64_t> counts;
-    for (const Miss& miss : misses) ++counts[miss.misfit];
-    const Miss& main = *std::ranges::max_element(misses, {}, [&](const Miss& miss) {
-      const bool by_use = miss.misfit >= Misfit::slots && miss.misfit <= Misfit::topology;
-      return std::tuple(by_use, miss.position >= 0, counts[miss.misfit], miss.misfit, miss.free, -miss.position);
+  [[nodiscard]] Prospect overall_prospect() const {
+    Prospect best = Prospect::never_fits;
+    for (const Filled& node : nodes_) best = better(best, node.prospect);
+    return quota_.copies == 0 && (nodes_.empty() || best == Prospect::cannot_tell) ? Prospect::not_now : best;
+  }
+
+  /// The quota, or else what stops the most of the nodes that come closest to taking one more.
+  [[nodiscard]] const Filled* first_to_run_out() const {
+    std::map<std::pair<Prospect, std::string_view>, std::int64_t> stopped;
+    for (const Filled& node : nodes_) ++stopped[{node.next, node.lack}];
+    const auto first = std::ranges::min_element(nodes_, {}, [&](const Filled& node) {
+      return std::tuple(node.next, node.limit.reason != Misfit::quota, -stopped[{node.next, node.lack}],
+                        node.limit.reason);
     });
-    return ruling_of(main, main.misfit == Misfit::quota ? nullptr : device_of(main, node));
+    return first == nodes_.end() ? nullptr : &*first;
   }
 
-  static std::string_view resource(Misfit limit) noexcept {
-    switch (limit) {
-      case Misfit::quota: return "the namespace's quota";
-      case Misfit::memory: return "device memory";
-      case Misfit::cores:
-      case Misfit::cores_spent: return "device cores";
-      case Misfit::slots: return "device slots";
-      case Misfit::exclusive: return "idle devices";
-      case Misfit::host_cpu: return "CPU";
-      case Misfit::host_memory: return "host memory";
-      case Misfit::host_port: return "its host port";
-      case Misfit::pod_count: return "room for pods";
-      default: return "eligible devices";
+  std::string answer(Capacity& total, const Filled* first, std::int64_t perhaps) const {
+    if (quota_.copies == 0) {
+      total.reason = Misfit::quota;
+      return "no more fit now, for lack of the namespace's quota; it " + quota_.message;
     }
-  }
-
-  static std::string answer(const Capacity& total, Prospect prospect) {
-    if (prospect != Prospect::not_now) return std::string(in_words(prospect));
+    if (first == nullptr) return "has no node to go to";
+    if (total.prospect == Prospect::cannot_tell) {
+      const std::int64_t most = total.count + perhaps;
+      return concat(in_words(total.prospect), most > 0 ? concat(", though up to ", most, " more may fit") : "", ": ",
+                    total.unchecked.front().message);
+    }
+    if (total.count == 0 && !filters_->unread().empty() && total.prospect == Prospect::never_fits) {
+      total.reason = Misfit::request_not_read;
+      return concat(in_words(total.prospect), "; ",
+                    without_label(filters_->unread().front().message, filters_->subject().pod));
+    }
+    if (total.prospect == Prospect::not_now) return "no more fit now, for lack of " + first->lack;
+    if (total.count == 0) return std::string(in_words(total.prospect));
     const auto used = std::ranges::count_if(total.nodes, [](const NodeCapacity& node) { return node.count > 0; });
-    if (used == 0) return concat("no more fit now, for lack of ", resource(*total.reason));
     return concat(total.count, total.count == 1 ? " more fits, on " : " more fit, on ", counted(used, "node"),
-                  "; the first to run out is ", resource(*total.reason));
+                  "; the first to run out is ", first->lack,
+                  perhaps > 0 ? concat("; up to ", perhaps, " more may fit where it cannot be told") : "");
   }
 
-  const ClusterState* state_;
-  Subject subject_;
-  Workload asked_;
-  std::optional<SchedulerChecks> checks_;
-  std::map<std::string_view, Headroom> quotas_;  // By vendor.
-  Scratch scratch_;
+  Judgement judgement_;
+  const Filters* filters_;
+  FillLimits limits_;
+  QuotaRoom quota_;
+  std::vector<Filled> nodes_;
+  std::int64_t placed_ = 0;
+  std::vector<Note> unchecked_;
+  std::set<std::string> noted_;
 };
 
 }  // namespace gpualloc::detail

@@ -1,172 +1,62 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
-#include <gpualloc/cluster/detail/scheduler_checks.hpp>
-#include <gpualloc/cluster/report.hpp>
-#include <numeric>
+#include <gpualloc/cluster/detail/backends/hami/gaps.hpp>
+#include <gpualloc/cluster/detail/judgement.hpp>
 #include <optional>
 #include <utility>
 #include <vector>
 
 namespace gpualloc::detail {
 
-/// Finds the node on which the least would have to be freed. A device counts the share of it that is lacking, and so
-/// do the node's CPU and memory; a port counts as a whole device, and a device out of service as more than any use.
-/// For a pod of several requests it measures the first that fails. All its arguments must outlive it.
-class NearestMissSearch {
- public:
-  /// `checks` is null if kube-scheduler's were not made.
-  NearestMissSearch(const Explanation& judged, const Fleet& fleet, const Workload& workload, const Owner& self,
-                    const SchedulerChecks* checks)
-      : judged_(&judged), fleet_(&fleet), workload_(&workload), self_(&self), checks_(checks) {}
+/// How much an objection counts, in devices: CPU and memory by the share of the node that is lacking, a counted device
+/// as one, and anything else as one too.
+inline double size_of(const Objection& objection, const HostAmounts& host, bool of_devices) {
+  const std::int64_t lacking = objection.wanted - std::max<std::int64_t>(objection.free, -largest_amount);
+  if (objection.cause == Objection::Cause::out_of_service) return DeviceGaps::out_of_service;
+  if (objection.reason == Misfit::host_cpu) return DeviceGaps::part(lacking, host.cpu);
+  if (objection.reason == Misfit::host_memory) return DeviceGaps::part(lacking, host.memory);
+  return of_devices ? static_cast<double>(lacking) : 1;
+}
 
-  /// `could_fit(at)` is slow, so it is asked only until a node passes.
-  [[nodiscard]] std::optional<NearestMiss> run(const std::function<bool(std::size_t)>& could_fit) const {
-    std::vector<std::pair<double, std::size_t>> ranking;
-    ranking.reserve(judged_->size());
-    for (std::size_t at = 0; at < judged_->size(); ++at) ranking.emplace_back(distance(at), at);
-    std::ranges::sort(ranking);
-    for (const auto& [size, at] : ranking) {
-      if (could_fit(at)) return describe(at);
+/// Of the nodes where the pod does not fit now, the one on which the least would have to be freed.
+/// `ranks` are those of the nodes of `judged`.
+inline std::optional<NearestMiss> nearest_miss(const Explanation& judged, std::span<const Rank> ranks,
+                                               const Judgement& judgement) {
+  using Access = ExplanationAccess;
+  const Filters& filters = *judgement.filters();
+  const Scenario& scenario = judgement.scenario();
+  const Owner self = filters.subject().self();
+  const DeviceGaps gaps(scenario.state().fleet, filters.hami().workload(), self);
+
+  std::vector<std::pair<double, std::size_t>> ranking;
+  for (std::size_t at = 0; at < judged.size(); ++at) {
+    double distance = gaps.distance(*scenario.devices()[ranks[at]], Access::misses(judged, at));
+    for (const Objection& one : Access::objections(judged, at)) {
+      if (!one.is_doubt()) distance += size_of(one, judged.spec(at).host, is_extended(filters.resource(one)));
     }
-    return std::nullopt;
+    ranking.emplace_back(distance, at);
   }
+  // Weighing a node is slow, so the nearest are tried first.
+  std::make_heap(ranking.begin(), ranking.end(), std::greater<>());
+  for (; !ranking.empty(); ranking.pop_back()) {
+    std::pop_heap(ranking.begin(), ranking.end(), std::greater<>());
+    const std::size_t at = ranking.back().second;
+    const std::span<const Objection> objections = Access::objections(judged, at);
+    if (filters.weigh(judged.spec(at), Access::served(judged, at), objections).prospect != Prospect::not_now) continue;
 
- private:
-  static constexpr double out_of_service = most_devices + 1;
-  struct Gap {
-    double size;
-    const Miss* miss;
-  };
-
-  static double part(std::int64_t amount, std::int64_t whole) noexcept {
-    return amount <= 0 || whole <= 0 ? 0 : static_cast<double>(amount) / static_cast<double>(whole);
-  }
-
-  [[nodiscard]] const NodeState& node(std::size_t at) const { return *fleet_->node(judged_->spec(at).name); }
-
-  [[nodiscard]] const Ask& ask_of(const DeviceState& device) const {
-    return *std::ranges::find(workload_->asks(), device.device->vendor,
-                              [](const Ask& ask) { return ask.policy.word(); });
-  }
-
-  /// Empty for a device that could never serve, or that only the pod's own earlier containers fill.
-  [[nodiscard]] std::optional<double> gap(const Miss& miss, const DeviceState& device) const {
-    if (miss.misfit == Misfit::model || miss.misfit == Misfit::id) return std::nullopt;
-    if (miss.misfit == Misfit::memory && miss.wanted > device.total.memory) return std::nullopt;
-    if (!device.healthy || device.cordoned) return out_of_service;
-    if (device.idle() && miss.misfit != Misfit::quota) return std::nullopt;
-    const auto lacking = [&](std::int64_t memory, std::int64_t cores) {
-      return std::max({part(memory - device.free().memory, device.total.memory),
-                       part(cores - device.free().cores, device.total.cores),
-                       part(1 - device.free().slots, device.total.slots)});
-    };
-    const Ask& ask = ask_of(device);
-    const Share share = ask.policy.share(ask.request, device);
-    switch (miss.misfit) {
-      case Misfit::memory: return lacking(miss.wanted, share.cores);
-      case Misfit::cores: return lacking(share.memory, miss.wanted);
-      case Misfit::cores_spent: return lacking(share.memory, 1);
-      case Misfit::slots:
-      case Misfit::quota: return lacking(share.memory, share.cores);
-      default:
-        return std::max(lacking(device.total.memory, device.total.cores), part(device.used.slots, device.total.slots));
+    const Rank rank = ranks[at];
+    NearestMiss nearest{judged.spec(at).name};
+    for (const Objection& one : objections) {
+      if (one.is_doubt()) continue;
+      nearest.obstacles.insert(std::ranges::upper_bound(nearest.obstacles, one.reason, {}, &Obstacle::reason),
+                               {filters.ruling(one, rank), filters.of(one).holders(one, *scenario.nodes()[rank])});
     }
-  }
-
-  /// The fewest and nearest of the rejected devices that would make up the count; else the objections to them all.
-  [[nodiscard]] std::vector<Gap> gaps(std::size_t at) const {
-    const std::span<const DeviceState> devices = node(at).devices();
-    std::vector<Gap> of_devices;
-    std::vector<Gap> of_node;
-    std::optional<std::int64_t> short_by;
-    for (const Miss& miss : ExplanationAccess::misses(*judged_, at)) {
-      if (miss.misfit == Misfit::too_few_eligible) short_by = miss.wanted - miss.free;
-      if (miss.position < 0) {
-        const bool lost = miss.misfit == Misfit::unregistered || miss.misfit == Misfit::too_few_devices;
-        of_node.push_back({lost ? out_of_service : static_cast<double>(std::max<std::int64_t>(miss.wanted, 1)), &miss});
-      } else if (const auto size = gap(miss, devices[static_cast<std::size_t>(miss.position)])) {
-        of_devices.push_back({*size, &miss});
-      }
-    }
-    if (of_devices.empty()) return of_node;
-    std::ranges::sort(of_devices, {}, [](const Gap& one) { return std::pair(one.size, one.miss->position); });
-    const DeviceState& nearest = devices[static_cast<std::size_t>(of_devices.front().miss->position)];
-    const std::int64_t needed = short_by.value_or(ask_of(nearest).request.count);
-    of_devices.resize(static_cast<std::size_t>(std::clamp<std::int64_t>(needed, 1, std::ssize(of_devices))));
-    return of_devices;
-  }
-
-  [[nodiscard]] double distance(std::size_t at) const {
-    double sum = 0;
-    for (const Gap& one : gaps(at)) sum += one.size;
-    const HostAmounts& host = judged_->spec(at).host;
-    for (const Ruling& bar : ExplanationAccess::bars(*judged_, at)) {
-      sum += bar.reason == Misfit::host_cpu      ? part(bar.wanted - bar.free, host.cpu)
-             : bar.reason == Misfit::host_memory ? part(bar.wanted - bar.free, host.memory)
-                                                 : 1;
-    }
-    return sum;
-  }
-
-  /// How much of what an objection is about one holding has; empty if it has no part in it.
-  static std::optional<std::int64_t> stake(const Ruling& ruling, const Allocation& held, std::string_view vendor) {
-    if (ruling.reason == Misfit::pod_count) return 0;
-    if (ruling.reason == Misfit::host_cpu || ruling.reason == Misfit::host_memory) {
-      const std::int64_t amount = ruling.reason == Misfit::host_cpu ? held.host.cpu : held.host.memory;
-      return amount > 0 ? std::optional(amount) : std::nullopt;
-    }
-    std::optional<std::int64_t> sum;
-    if (std::ranges::count(held.unreadable, vendor) > 0) sum = 0;
-    for (const Grant& grant : held.grants) {
-      const bool whole = ruling.device.empty() || ruling.reason == Misfit::quota;
-      if ((!vendor.empty() && grant.vendor != vendor) || (!whole && grant.device != ruling.device)) continue;
-      sum = sum.value_or(0) + (ruling.reason == Misfit::cores ? grant.share.cores : grant.share.memory);
-    }
-    return sum;
-  }
-
-  [[nodiscard]] Obstacle obstacle(const Ruling& ruling, const std::vector<DeviceHolding>& holdings,
-                                  std::string_view vendor) const {
-    std::vector<std::pair<std::int64_t, Owner>> stakes;
-    for (const DeviceHolding& held : holdings) {
-      if (held.owner.is(*self_) || (ruling.reason == Misfit::quota && held.owner.ns() != self_->ns())) continue;
-      if (const auto amount = stake(ruling, held.allocation, vendor)) stakes.emplace_back(-*amount, held.owner);
-    }
-    std::ranges::sort(stakes);
-    Obstacle found{ruling};
-    for (auto& [amount, owner] : stakes) found.holders.push_back(std::move(owner));
-    return found;
-  }
-
-  [[nodiscard]] NearestMiss describe(std::size_t at) const {
-    const NodeSpec& spec = judged_->spec(at);
-    const std::vector<DeviceHolding> here = fleet_->holdings(spec.name);
-    NearestMiss nearest{spec.name};
-    for (const Ruling& bar : ExplanationAccess::bars(*judged_, at)) {
-      nearest.obstacles.push_back(bar.reason == Misfit::host_port
-                                      ? Obstacle{bar, checks_->port_holders(node(at), bar.wanted)}
-                                      : obstacle(bar, here, {}));
-    }
-    bool quota_named = false;
-    for (const Gap& one : gaps(at)) {
-      const Device* device = device_of(*one.miss, spec);
-      const bool quota = one.miss->misfit == Misfit::quota;
-      if (quota && std::exchange(quota_named, true)) continue;
-      const Ruling ruling = ruling_of(*one.miss, quota ? nullptr : device);
-      const std::string_view vendor = device == nullptr ? std::string_view() : device->vendor;
-      nearest.obstacles.push_back(quota ? obstacle(ruling, fleet_->holdings(), vendor)
-                                        : obstacle(ruling, here, vendor));
-    }
+    gaps.add_obstacles(*scenario.devices()[rank], Access::misses(judged, at), nearest.obstacles);
+    for (Obstacle& one : nearest.obstacles) filters.hami().find_cause(one, judged.spec(at), filters.node(rank), rank);
     return nearest;
   }
-
-  const Explanation* judged_;
-  const Fleet* fleet_;
-  const Workload* workload_;
-  const Owner* self_;
-  const SchedulerChecks* checks_;
-};
+  return std::nullopt;
+}
 
 }  // namespace gpualloc::detail

@@ -1,22 +1,75 @@
 #pragma once
 
-#include <gpualloc/cluster/detail/node_table.hpp>
-#include <gpualloc/cluster/detail/port_table.hpp>
-#include <gpualloc/cluster/detail/quota_table.hpp>
+#include <algorithm>
+#include <gpualloc/cluster/detail/backend.hpp>
+#include <gpualloc/cluster/detail/backends/hami/hami.hpp>
+#include <gpualloc/cluster/detail/cluster_fleet.hpp>
+#include <gpualloc/kube/detail/store.hpp>
+#include <gpualloc/scheduling/detail/api_server.hpp>
+#include <gpualloc/scheduling/detail/volume_filters.hpp>
+#include <map>
 #include <memory>
+#include <set>
+#include <string>
+#include <vector>
 
 namespace gpualloc::detail {
 
-class Store;
+/// A stored pod that is bound to no node.
+struct WaitingPod {
+  Json object;
+  bool shows_scheduler;
+};
 
-/// All that a `Cluster` knows of the objects.
-struct ClusterState {
-  std::shared_ptr<const VendorSet> vendors;
-  const Store* store = nullptr;  ///< Which objects exist, and which kinds were shown.
-  Fleet fleet{};
-  NodeTable nodes{};
-  QuotaTable quotas{};
-  PortTable ports{};
+/// A waiting pod for which kube-scheduler keeps room on a node.
+struct Nominee {
+  std::string node;
+  std::shared_ptr<const PodInfo> pod;
+};
+
+/// All that a `Cluster` knows of the objects. The fleet and `pods` list the same nodes, so a rank holds for both.
+struct ClusterState final : BookingListener {
+  ClusterState(Config config, const Store& objects)
+      : store(&objects), hami{std::make_shared<const VendorSet>(std::move(config))} {}
+  ClusterState(const ClusterState&) = delete;
+  ClusterState& operator=(const ClusterState&) = delete;
+  ~ClusterState() override = default;
+
+  const Store* store;  // Which objects exist, and which kinds were shown.
+  Hami hami;
+  ClusterFleet fleet{*this};
+  PodsByNode pods{};
+  PodInfoPool records{};
+  std::map<Owner, WaitingPod> waiting{};
+  std::map<Owner, Nominee> nominees{};
+  Changes unstored{};  // The reservations of pods that the API server has not charged to their quotas yet.
+  std::set<std::string> unreadable_nodes{};
+
+  NamespaceLabels namespaces{};
+  Storage storage{};
+  AdmissionRules rules{};
+  KnownObjects<KnownQuota> quotas{};
+  std::map<std::string, KnownObjects<Json>, std::less<>> blueprints{};  // What workloads refer to, by kind.
+
+  std::vector<std::shared_ptr<const Backend>> backends{};  // Beside HAMi's.
+
+  [[nodiscard]] const VendorSet& vendors() const noexcept { return *hami.vendors; }
+
+  [[nodiscard]] bool has_backend(std::string_view name) const {
+    return std::ranges::any_of(backends, [&](const auto& backend) { return backend->name() == name; });
+  }
+
+  void on_charged(const Booking& booking, bool charged) override {
+    const PodInfo& pod = pod_of(booking);
+    const int times = charged ? 1 : -1;
+    if (charged) {
+      pods.add(node_of(booking), {booking.owner, &pod});
+    } else {
+      pods.remove(node_of(booking), {booking.owner, &pod});
+    }
+    if (pod.shows_scheduler) hami.pods_showing_it += times;
+    if (!pod.quota_charge.empty()) unstored.add(std::static_pointer_cast<const PodInfo>(booking.attachment), {}, times);
+  }
 };
 
 }  // namespace gpualloc::detail

@@ -1,64 +1,39 @@
 #pragma once
 
-#include <functional>
-#include <gpualloc/cluster/detail/admit.hpp>
-#include <gpualloc/cluster/detail/state.hpp>
-#include <gpualloc/cluster/question.hpp>
-#include <gpualloc/kube/detail/pod_template.hpp>
+#include <gpualloc/core/note.hpp>
+#include <gpualloc/kube/pod.hpp>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
 namespace gpualloc::detail {
 
-/// The pod that a question is about.
+/// The other objects of the file that a manifest came in, which would be created with it.
+using Companions = std::vector<const Json*>;
+
+/// The pod that a question is about, as its scheduler would see it.
 struct Subject {
-  Json object;  // After admission, if it went through that.
   kube::Pod pod;
+  Json object{};  // After admission, if it went through that. Null if only its devices are judged.
   std::string label = pod.title();
+  bool scheduler_checks = false;
   bool stored = false;
-  std::optional<std::string> denial{};
+  bool manifest = false;  // It was shown to the webhooks.
+  bool is_new = false;    // The API server has yet to charge it to its quotas.
+  bool is_copy = false;   // It stands for more pods like the one given, whose own holdings therefore stay.
+  bool for_hami = false;  // HAMi's scheduler will place it.
+  bool claimed = false;   // That is so only if HAMi's webhook claims it, as the configuration says it would.
+  std::optional<std::string> denial{};  // Why admission refuses it. It does not name the pod.
+  std::vector<Note> doubts{};           // What could keep it off any node, and could not be judged.
+  std::vector<Note> caveats{};          // The same, for what is no reason not to place it.
+  std::vector<Note> notes{};
+  std::vector<std::string> perhaps_tolerated{};  // The keys of taints that the API server might let it tolerate.
+  std::vector<std::string> claims_to_be_made{};  // The volume claims that come with it.
 
   [[nodiscard]] Cursor root() const { return {object, {label}}; }
+
+  /// Who it is, or for a pod without a name, an owner that holds nothing.
+  [[nodiscard]] Owner self() const { return pod.meta.name.empty() ? Owner(pod.meta.ns, "(unnamed)") : pod.owner(); }
 };
-
-/// A pod is stored if the API server has stamped it, or if it is `known` and not offered as a manifest.
-/// `quotas` is the fleet whose quotas admission tests. @throws Error if the pod or its request is malformed.
-inline Subject subject_of(const Json& given, bool admit, const VendorSet& vendors, const Fleet& quotas,
-                          const std::function<bool(const Owner&)>& known) {
-  const std::optional<Json> templated = templated_pod(given);
-  const Json& object = templated ? *templated : given;
-  Subject subject{object, kube::Pod::read(object)};
-  const kube::Meta& meta = subject.pod.meta;
-  subject.stored =
-      !meta.name.empty() && ((meta.created && !meta.uid.empty()) || (!admit && known(subject.pod.owner())));
-  if (subject.stored || (!admit && !templated)) return subject;
-
-  std::ignore = workload_of(subject.pod, vendors);  // A malformed request is bad input, not a denial.
-  Admission admission = admit_with(object, {}, [&](kube::PodEdit& edit) {
-    admit_pod(edit, vendors, quotas);
-    return Result<>();
-  });
-  if (!admission.allowed) subject.denial = std::move(admission.message);
-  subject.pod = kube::Pod::read(subject.object = std::move(admission.pod));
-  return subject;
-}
-
-/// The names of the nodes that a question is about; empty for all. @throws Error if `without` names no node.
-inline std::optional<std::vector<std::string>> nodes_asked(const Question& question, const Fleet& fleet) {
-  if (!question.nodes && question.without.empty()) return std::nullopt;
-  for (const std::string& name : question.without) {
-    if (fleet.node(name) == nullptr) throw Error({"question", "without"}, quote(name) + " is not a node");
-  }
-  const std::set<std::string_view> left_out(question.without.begin(), question.without.end());
-  const std::vector<const NodeState*> named =
-      question.nodes ? fleet.nodes(*question.nodes) : std::vector<const NodeState*>();
-  std::vector<std::string> names;
-  for (const NodeState* node : question.nodes ? Nodes(named) : fleet.nodes()) {
-    if (!left_out.contains(node->name())) names.push_back(node->name());
-  }
-  return names;
-}
 
 }  // namespace gpualloc::detail

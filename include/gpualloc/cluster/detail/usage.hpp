@@ -1,109 +1,158 @@
 #pragma once
 
-#include <gpualloc/cluster/detail/holders.hpp>
+#include <algorithm>
+#include <gpualloc/cluster/detail/backends/hami/usage.hpp>
+#include <gpualloc/cluster/detail/other_sharers.hpp>
 #include <gpualloc/cluster/detail/state.hpp>
+#include <gpualloc/kube/detail/selector_text.hpp>
 #include <map>
-#include <set>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
-// Who holds what of each device, and what of the rest nobody can have.
+// What is used and free on each node, and who holds it.
 namespace gpualloc::detail {
 
-inline Json amounts_json(const Amounts& amounts) {
-  return Json::object_t{{"slots", amounts.slots}, {"memory", amounts.memory}, {"cores", amounts.cores}};
-}
-
-inline std::string_view status_of(const DeviceState& state) noexcept {
-  const Device& device = *state.device;
-  return device.withdrawn  ? "withdrawn"
-         : !device.healthy ? "unhealthy"
-         : !state.healthy  ? "distrusted"
-         : device.cordoned ? "cordoned"
-                           : "ready";
-}
-
 /// Why the node takes no pod that requests CPU and memory; empty if it does.
-inline std::string_view closed_by(const NodeState& node, const KnownNode& known, std::size_t pods) noexcept {
-  if (known.unschedulable) return "node-cordoned";
-  if (node.host().cpu > 0 && node.host_free().cpu <= 0) return "no-cpu";
-  if (node.host().memory > 0 && node.host_free().memory <= 0) return "no-host-memory";
-  return known.most_pods && std::cmp_greater_equal(pods, *known.most_pods) ? "no-pods" : "";
+inline std::string_view closed_by(const NodeInfo& node) noexcept {
+  const auto spent = [&](ResourceId id) { return node.counter(id).listed && node.counter(id).free() <= 0; };
+  if (node.known().down) return "node-down";
+  if (node.known().unschedulable) return "node-cordoned";
+  if (spent(ResourceIds::cpu)) return "no-cpu";
+  if (spent(ResourceIds::memory)) return "no-host-memory";
+  return spent(ResourceIds::pods) ? "no-pods" : "";
 }
 
-/// What is free on a device that can take no more grants, and why it cannot; null if there is nothing of the kind.
-inline Json stranded(const DeviceState& state, const Amounts& most, std::string_view node_reason) {
-  const Amounts left = most - state.used;
-  const auto spent = [](std::int64_t total, std::int64_t free) { return total > 0 && free <= 0; };
-  const std::string_view reason = status_of(state) != "ready"       ? status_of(state)
-                                  : spent(most.memory, left.memory) ? "no-memory"
-                                  : spent(most.cores, left.cores)   ? "no-cores"
-                                  : left.slots <= 0                 ? "no-slots"
-                                                                    : node_reason;
-  const std::int64_t memory = std::max<std::int64_t>(state.free().memory, 0);
-  const std::int64_t cores = std::max<std::int64_t>(std::min(state.free().cores, left.cores), 0);
-  if (reason.empty() || memory + cores == 0) return nullptr;
-  return Json::object_t{{"memory", memory}, {"cores", cores}, {"reason", reason}};
+inline std::int64_t used_of(const NodeInfo::Counter& counter) noexcept {
+  return static_cast<std::int64_t>(std::min<Int128>(counter.used, INT64_MAX));
 }
 
-inline Json device_usage(const DeviceState& state, const std::vector<DeviceHolder>& holders) {
-  Json::array_t held;
-  for (const auto& [holding, charge] : holders) {
-    Json one = amounts_json(charge.amounts);
-    one["namespace"] = holding->owner.ns();
-    one["name"] = holding->owner.name();
-    one["stage"] = holding->stage == Stage::reserved ? "reserved" : "confirmed";
-    held.push_back(std::move(one));
+/// The extended resources of a node that nothing but a count hands out: those of its plain device plugins.
+inline std::vector<const KnownNode::Offer*> counted_offers(const ClusterState& state, const NodeInfo& node) {
+  std::vector<std::string> shared;
+  for (const Vendor* vendor : sharing_vendors(state.hami, state.fleet, node)) {
+    for (std::string& resource : vendor->resources()) shared.push_back(std::move(resource));
   }
-  const Device& device = *state.device;
-  return Json::object_t{{"id", device.id},
-                        {"vendor", device.vendor},
-                        {"model", device.model},
-                        {"index", device.index},
-                        {"status", status_of(state)},
-                        {"total", amounts_json(state.total)},
-                        {"used", amounts_json(state.used)},
-                        {"free", amounts_json(state.free())},
-                        {"holders", std::move(held)}};
+  std::vector<const KnownNode::Offer*> offers;
+  for (const KnownNode::Offer& offer : node.known().offers) {
+    if (!is_extended(offer.resource) || std::ranges::find(shared, offer.resource) != shared.end()) continue;
+    if (sign_of(SharerSign::In::resource, offer.resource, SharerSign::Means::holds) != nullptr) continue;
+    const bool lingers = offer.capacity == 0 && node.counter(offer.id).used == 0 &&
+                         std::ranges::any_of(node.known().offers, [&](const KnownNode::Offer& other) {
+                           return other.capacity > 0 && domain_of(other.resource) == domain_of(offer.resource);
+                         });
+    if (!lingers) offers.push_back(&offer);
+  }
+  return offers;
 }
 
-inline Json usage_of(const ClusterState& cluster) {
-  Json::array_t nodes;
-  for (const NodeState* node : cluster.fleet.nodes()) {
-    const std::vector<DeviceHolding> holdings = cluster.fleet.holdings(node->name());
-    const auto holders = holders_by_device(*node, holdings);
-    const std::string_view closed = closed_by(*node, *cluster.nodes.find(node->name()), holdings.size());
-    Json::array_t devices;
-    for (std::size_t at = 0; at < holders.size(); ++at) {
-      const DeviceState& state = device_at(*node, at);
-      devices.emplace_back(device_usage(state, holders[at]))["stranded"] =
-          stranded(state, cluster.vendors->find(state.device->vendor)->capacity(*state.device), closed);
+inline Json resource_usage(const ClusterState& state, const NodeInfo& node, const KnownNode::Offer& offer) {
+  const NodeInfo::Counter counter = node.counter(offer.id);
+  const std::int64_t free = std::max<std::int64_t>(counter.free(), 0);
+  const auto text = [](std::string_view value) { return value.empty() ? Json() : Json(value); };
+  const auto memory = to_integer<std::int64_t>(discovered(node.known(), offer.resource, "memory").value_or(""));
+  Json usage;
+  usage["name"] = offer.resource;
+  usage["model"] = text(discovered(node.known(), offer.resource, "product").value_or(""));
+  usage["memory"] = memory ? Json(*memory) : Json();
+  usage["sharing"] = text(sharing_of(node.known(), offer.resource));
+  usage["capacity"] = offer.capacity;
+  usage["allocatable"] = offer.allocatable;
+  usage["used"] = used_of(counter);
+  usage["free"] = free;
+  usage["stranded"] = text(free > 0 ? closed_by(node) : "");
+  std::map<Owner, std::int64_t> holders;
+  for (const Resident& resident : node.pods()) {
+    if (const std::int64_t count = resident.pod->use_of(offer.id)) holders[*resident.owner] = count;
+  }
+  usage["holders"] = Json::array();
+  for (const auto& [owner, count] : holders) {
+    Json& holder = usage["holders"].emplace_back();
+    holder["namespace"] = owner.ns();
+    holder["name"] = owner.name();
+    holder["count"] = count;
+    holder["stage"] = state.fleet.allocation(owner, Stage::reserved) != nullptr ? "reserved" : "confirmed";
+  }
+  return usage;
+}
+
+inline Json node_usage(const ClusterState& state, const NodeInfo& node) {
+  Json usage;
+  usage["name"] = node.known().name;
+  usage["status"] = node.known().down ? "down" : node.known().unschedulable ? "cordoned" : "ready";
+  usage["devices"] = devices_usage(state.hami, state.fleet, node, state.pods.ids(), closed_by(node));
+  usage["resources"] = Json::array();
+  for (const KnownNode::Offer* offer : counted_offers(state, node))
+    usage["resources"].push_back(resource_usage(state, node, *offer));
+  for (const char* resource : {"cpu", "memory", "pods"}) {
+    const NodeInfo::Counter counter = node.counter(*state.pods.ids().find(resource));
+    usage[resource]["allocatable"] = counter.listed ? Json(counter.allocatable) : Json();
+    usage[resource]["used"] = counter.id == ResourceIds::pods ? std::ssize(node.pods()) : used_of(counter);
+  }
+  return usage;
+}
+
+/// Marks the shared devices that have no holder and that a pod could have.
+inline void mark_idle(Json& devices) {
+  for (Json& device : devices)
+    device["idle"] = device["status"] == "ready" && device["holders"].empty() && device["stranded"].is_null();
+}
+
+inline Json totals_of(const Json& devices) {
+  Json totals;
+  totals["devices"] = devices.size();
+  totals["idle"] = std::ranges::count_if(devices, [](const Json& device) { return device["idle"] == true; });
+  for (const char* part : {"total", "used", "free", "stranded"}) {
+    for (const char* amount : {"memory", "cores"}) {
+      std::int64_t sum = 0;
+      for (const Json& device : devices) sum += device[part].is_null() ? 0 : device[part][amount].get<std::int64_t>();
+      totals[part][amount] = sum;
     }
-    nodes.emplace_back(Json::object_t{{"name", node->name()}, {"devices", std::move(devices)}});
   }
+  return totals;
+}
+
+inline Json usage_of(const ClusterState& state, std::string_view selector_text) {
+  const ObjectSelector selector = parse_selector(selector_text);
+  Json::array_t nodes;
+  for (const NodeInfo* node : state.pods.listed()) nodes.push_back(node_usage(state, *node));
+  for (const auto& backend : state.backends) backend->add_usage(nodes);
+  for (Json& node : nodes) {
+    mark_idle(node["devices"]);
+    node["totals"] = totals_of(node["devices"]);
+  }
+  if (trim(selector_text).empty()) return nodes;
+  std::erase_if(nodes, [&](const Json& node) {
+    const auto rank = state.pods.rank_of(text_in(node, "name"));
+    return !selector.matches(rank ? state.pods.listed()[*rank]->known().labels : TextMap());
+  });
   return nodes;
 }
 
-inline Json usage_by_namespace(const ClusterState& cluster) {
-  std::map<std::pair<std::string, std::string>, std::int64_t> pods;  // By namespace and vendor.
-  for (const DeviceHolding& holding : cluster.fleet.holdings()) {
-    std::set<std::string> words;
-    for (const Grant& grant : holding.allocation.grants) words.insert(grant.vendor);
-    for (const std::string& word : words) ++pods[{std::string(holding.owner.ns()), word}];
+/// A counted resource stands in the place of a vendor, and its count in that of the slots.
+inline Json usage_by_namespace(const ClusterState& state) {
+  struct Use {
+    std::int64_t pods = 0;
+    Int128 count = 0;
+  };
+  std::map<std::pair<std::string, std::string>, Use> uses;
+  for (const NodeInfo* node : state.pods.listed()) {
+    for (const KnownNode::Offer* offer : counted_offers(state, *node)) {
+      for (const Resident& resident : node->pods()) {
+        if (resident.pod->use_of(offer->id) == 0) continue;
+        Use& use = uses[{resident.pod->ns, offer->resource}];
+        use = {use.pods + 1, use.count + resident.pod->use_of(offer->id)};
+      }
+    }
   }
-  const auto limit = [](std::optional<std::int64_t> amount) { return amount ? Json(*amount) : Json(); };
-  Json::array_t rows;
-  for (const auto& [key, count] : pods) {
-    const auto& [ns, word] = key;
-    const Quota quota = cluster.fleet.quota(ns, word);
-    rows.emplace_back(
-        Json::object_t{{"namespace", ns},
-                       {"vendor", word},
-                       {"pods", count},
-                       {"used", amounts_json(cluster.fleet.used(ns, word))},
-                       {"quota", Json::object_t{{"memory", limit(quota.memory)}, {"cores", limit(quota.cores)}}}});
+  Json::array_t rows = devices_by_namespace(state.fleet);
+  for (const auto& [key, use] : uses) {
+    Json& row = rows.emplace_back();
+    row["namespace"] = key.first;
+    row["vendor"] = key.second;
+    row["pods"] = use.pods;
+    row["used"] = amounts_json({.slots = static_cast<std::int64_t>(std::min<Int128>(use.count, INT64_MAX))});
+    row["quota"]["memory"] = row["quota"]["cores"] = nullptr;
   }
   return rows;
 }

@@ -2,50 +2,73 @@
 
 #include <algorithm>
 #include <gpualloc/cluster/cluster.hpp>
-#include <gpualloc/cluster/detail/admit.hpp>
-#include <gpualloc/cluster/detail/binding.hpp>
+#include <gpualloc/cluster/detail/backends/hami/admit.hpp>
 #include <gpualloc/cluster/detail/filling.hpp>
-#include <gpualloc/cluster/detail/inquiry.hpp>
 #include <gpualloc/cluster/detail/kinds.hpp>
-#include <gpualloc/cluster/detail/misuse.hpp>
-#include <gpualloc/cluster/detail/usage.hpp>
-#include <gpualloc/kube/detail/store.hpp>
+#include <gpualloc/cluster/detail/reserving.hpp>
 
+// The members of `Cluster` that follow objects, judge and place.
 namespace gpualloc {
 namespace detail {
 
-inline Subject subject_of(const ClusterState& state, const Json& pod, const Question& question, const Fleet& quotas) {
-  return subject_of(pod, question.admit, *state.vendors, quotas,
-                    [&](const Owner& id) { return state.store->versions("Pod").find(id) != nullptr; });
+GPUALLOC_DECL Report report_on(Scenario scenario, Subject subject, Candidates among, bool in_full) {
+  return Reporter::write(scenario, std::move(subject), among, in_full);
 }
 
-inline Placement placement_of(const ClusterState& state, const kube::Pod& pod, Allocation allocation, Time now) {
-  Placement placed{std::move(allocation.node), std::move(allocation.grants)};
-  if (!placed.grants.empty()) {
-    placed.annotations.reserve(4);
-    state.vendors->annotate(pod, *NodeAccess::spec(*state.fleet.node(placed.node)), placed.grants, now,
-                            placed.annotations);
-    placed.annotations.emplace(hami::node_key, placed.node);
-    placed.annotations.emplace(hami::time_key, std::to_string(unix_seconds(now)));
+GPUALLOC_DECL Capacity fill_with(Scenario& scenario, Subject copy, Candidates among, const FillLimits& limits) {
+  Filling filling(scenario, std::move(copy), among, limits);
+  Capacity room = filling.run();
+  const Subject& subject = filling.filters().subject();
+  const auto first = std::ranges::find_if(room.nodes, [](const NodeCapacity& node) { return node.count > 0; });
+  const KnownNode* node =
+      first == room.nodes.end() ? nullptr : &filling.filters().node(filling.filters().rank_of(first->node));
+  room.notes = notes_on(filling.filters(), scenario.state(), node);
+  for (const Finding& one : filling.filters().unread()) {
+    if (!contains(room.message, without_label(one.message, subject.pod)))
+      room.notes.push_back({one.code, without_label(one.message, subject.pod)});
   }
-  const auto outdate = [&](std::string_view key) {
-    if (pod.meta.annotation(key) && !placed.annotations.contains(key)) placed.obsolete.emplace_back(key);
-  };
-  for (const Vendor* vendor : state.vendors->recorded_on(pod)) {
-    outdate(vendor->description().allocated_key);
-    outdate(vendor->description().to_allocate_key);
+  const std::optional<Note> missing = missing_nodes(scenario.state(), among);
+  if (!missing || subject.denial || room.reason == Misfit::quota) return room;
+  room.unchecked.push_back(*missing);
+  if (room.prospect != Prospect::fits) {
+    room.prospect = Prospect::cannot_tell;
+    room.message = concat(printable(subject.label), ": ", in_words(room.prospect), ": ", missing->message);
   }
-  outdate(hami::mig_allocations_key);
-  return placed;
+  return room;
+}
+
+/// Reserves for each member in turn, or for none. `reserve(at)` makes one reservation.
+template <class Reserve>
+Result<std::vector<Placement>> reserve_group(Reserving& reserving, const std::vector<std::size_t>& order,
+                                             Reserve reserve) {
+  std::vector<Placement> all(order.size());
+  for (const std::size_t at : order) {
+    Result<Placement> placed = reserve(at);
+    if (!placed) return placed.refusal();
+    all[at] = *std::move(placed);
+  }
+  reserving.commit();
+  return all;
+}
+
+/// What a pod asks for, to order a group by. A counted resource stands as so many devices.
+inline Workload size_in_devices(const Subject& subject, const ClusterState& state) {
+  Workload size = asks_of(subject.pod, state.vendors(), [&](const Vendor& vendor) {
+    return subject.for_hami || state.hami.nodes.registered(vendor.word()) > 0;
+  });
+  if (!size.asks().empty()) return size;
+  std::int64_t count = 0;
+  for (const auto& [resource, amount] : total_requests(subject.pod))
+    count = std::max(count, is_extended(resource) ? std::min<std::int64_t>(whole_units(amount), INT32_MAX) : 0);
+  return count == 0 ? size : Workload(Sharing{"counted"}, {.count = count});
 }
 
 }  // namespace detail
 
-GPUALLOC_DECL Cluster::Cluster(Config config) : state_(std::make_unique<detail::ClusterState>()) {
-  state_->vendors = std::make_shared<const detail::VendorSet>(std::move(config));
-  state_->store = &store();
+GPUALLOC_DECL Cluster::Cluster(Config config)
+    : state_(std::make_unique<detail::ClusterState>(std::move(config), store())) {
   follow(detail::followed_nodes(*state_));
-  follow(detail::followed_quotas(*state_));
+  for (detail::FollowedKind& row : detail::followed_rules(*state_)) follow(std::move(row));
   follow(detail::followed_pods(*state_));
 }
 
@@ -53,134 +76,180 @@ GPUALLOC_DECL Cluster::Cluster(Cluster&& other) noexcept = default;
 GPUALLOC_DECL Cluster& Cluster::operator=(Cluster&& other) noexcept = default;
 GPUALLOC_DECL Cluster::~Cluster() = default;
 
-GPUALLOC_DECL const Config& Cluster::config() const noexcept { return state_->vendors->config(); }
+GPUALLOC_DECL const Config& Cluster::config() const noexcept { return state_->hami.config(); }
 GPUALLOC_DECL const Fleet& Cluster::fleet() const noexcept { return state_->fleet; }
 GPUALLOC_DECL Fleet& Cluster::own_fleet() noexcept { return state_->fleet; }
 
+GPUALLOC_DECL void Cluster::attach(std::shared_ptr<const detail::Backend> backend) {
+  state_->backends.push_back(std::move(backend));
+}
+
 GPUALLOC_DECL Admission Cluster::admit(const Json& pod, const AdmissionOptions& options) const {
   return detail::admit_with(pod, options, [&](kube::PodEdit& edit) {
-    detail::admit_pod(edit, *state_->vendors, state_->fleet);
+    detail::admit_pod(edit, state_->hami, state_->fleet);
     return Result<>();
   });
 }
 
 GPUALLOC_DECL Workload Cluster::workload(const kube::Pod& pod) const {
-  return detail::workload_of(pod, *state_->vendors);
-}
-
-GPUALLOC_DECL Report Cluster::explain(const Json& pod, const Question& question) const {
-  const detail::Subject subject = detail::subject_of(*state_, pod, question, state_->fleet);
-  return detail::Inquiry(*state_, subject.pod).all(subject, question);
+  return detail::workload_of(pod, state_->vendors());
 }
 
 GPUALLOC_DECL Report Cluster::explain(const kube::Pod& pod, Candidates among) const {
-  return detail::Inquiry(*state_, pod).devices(among);
-}
-
-GPUALLOC_DECL Capacity Cluster::capacity(const Json& pod, const Question& question) const {
-  // The quota is counted as the nodes fill, so admission is shown none.
-  return detail::Filling(*state_, detail::subject_of(*state_, pod, question, Fleet()), question.scheduler_checks)
-      .run(question);
+  detail::Subject subject{.pod = pod, .for_hami = pod.scheduler == config().scheduler_name};
+  return detail::report_on(detail::Scenario(*state_), std::move(subject), among, false);
 }
 
 GPUALLOC_DECL Result<Placement> Cluster::place(const kube::Pod& pod, Time now, Candidates among) {
-  const Workload asked = workload(pod);
-  if (auto refusal = objection(pod, asked)) return *std::move(refusal);
-  Result<Allocation> placed = state_->fleet.place(pod.owner(), asked, detail::after(now, config().reservation), among);
-  if (!placed) return placed.refusal();
-  return detail::placement_of(*state_, pod, *std::move(placed), now);
+  Workload asked = detail::asks_of(pod, state_->vendors());
+  if (!ready()) return *unready(pod.title());
+  const Owner owner = pod.owner();
+  detail::Reserving reserving(*state_, now);
+  if (auto refusal = reserving.set_aside(pod, owner, detail::is_stamped(pod))) return *std::move(refusal);
+  Result<Placement> placed = reserving.reserve(pod, owner, std::move(asked), among);
+  if (placed) reserving.commit();
+  return placed;
+}
+
+GPUALLOC_DECL Result<Placement> Cluster::place(const Json& pod, Time now, Candidates among, bool scheduler_checks) {
+  const auto with_reasons = [](Refusal refusal, const Report& report) {
+    const std::vector<Note> unchecked =
+        report.prospect() == Prospect::cannot_tell ? report.unchecked() : std::vector<Note>();
+    if (report.size() > 0)
+      refusal.message +=
+          detail::concat(" (", report.summary(), unchecked.empty() ? "" : "; " + unchecked.front().message, ')');
+    return refusal;
+  };
+  if (!scheduler_checks) {
+    const kube::Pod read = kube::Pod::read(pod);
+    Result<Placement> placed = place(read, now, among);
+    if (placed || placed.refusal().reason != Reason::no_fit) return placed;
+    return with_reasons(placed.refusal(), explain(read, among));
+  }
+  const Result<std::vector<Placement>> placed = place_group(std::span(&pod, 1), now, among, true);
+  if (placed) return placed->front();
+  if (placed.refusal().reason != Reason::no_fit) return placed.refusal();
+  return with_reasons(placed.refusal(), explain(pod, {.nodes = among, .scheduler_checks = true}));
 }
 
 GPUALLOC_DECL Result<std::vector<Placement>> Cluster::place_group(std::span<const kube::Pod> pods, Time now,
                                                                   Candidates among) {
   std::vector<GroupMember> members;
   members.reserve(pods.size());
-  for (const kube::Pod& pod : pods) {
-    members.push_back({pod.owner(), workload(pod)});
-    if (auto refusal = objection(pod, members.back().workload)) return *std::move(refusal);
+  for (const kube::Pod& pod : pods) members.push_back({pod.owner(), detail::asks_of(pod, state_->vendors())});
+  if (!ready() && !pods.empty()) return *unready(pods.front().title());
+  const std::vector<std::size_t> order = detail::largest_first(members);
+  detail::Reserving reserving(*state_, now);
+  for (const std::size_t at : order) {
+    if (auto refusal = reserving.set_aside(pods[at], members[at].owner, detail::is_stamped(pods[at])))
+      return *std::move(refusal);
   }
-  Result<std::vector<Allocation>> placed =
-      state_->fleet.place_group(members, detail::after(now, config().reservation), among);
-  if (!placed) return placed.refusal();
-  std::vector<Placement> all;
-  all.reserve(pods.size());
-  for (std::size_t at = 0; at < pods.size(); ++at)
-    all.push_back(detail::placement_of(*state_, pods[at], placed->at(at), now));
-  return all;
+  return detail::reserve_group(reserving, order, [&](std::size_t at) {
+    return reserving.reserve(pods[at], members[at].owner, members[at].workload, among);
+  });
+}
+
+GPUALLOC_DECL Result<std::vector<Placement>> Cluster::place_group(std::span<const Json> pods, Time now,
+                                                                  Candidates among, bool scheduler_checks) {
+  if (!scheduler_checks) {
+    std::vector<kube::Pod> read;
+    read.reserve(pods.size());
+    for (const Json& pod : pods) read.push_back(kube::Pod::read(pod));
+    return place_group(read, now, among);
+  }
+  std::vector<detail::Subject> subjects;
+  std::vector<GroupMember> members;
+  for (const Json& pod : pods) {
+    const detail::Subject& subject =
+        subjects.emplace_back(detail::subject_of(*state_, pod, {.scheduler_checks = true}));
+    members.push_back({subject.pod.owner(), subject.denial ? Workload() : detail::size_in_devices(subject, *state_)});
+  }
+  if (!ready() && !pods.empty()) return *unready(subjects.front().label);
+  const std::vector<std::size_t> order = detail::largest_first(members);
+  detail::Reserving reserving(*state_, now);
+  for (const std::size_t at : order) {
+    if (auto refusal = reserving.set_aside(subjects[at].pod, members[at].owner, subjects[at].stored))
+      return *std::move(refusal);
+  }
+  return detail::reserve_group(reserving, order,
+                               [&](std::size_t at) { return reserving.reserve(std::move(subjects[at]), among); });
 }
 
 GPUALLOC_DECL bool Cluster::cancel(const Owner& pod) { return state_->fleet.cancel(pod); }
 
 GPUALLOC_DECL Result<Binding> Cluster::bind(const kube::Pod& pod, const std::string& node, Time now) {
   const Workload asked = workload(pod);
-  if (auto refusal = objection(pod, asked)) return *std::move(refusal);
+  return bind_with(pod, asked, node, now, [&]() -> Result<Placement> {
+    const auto unread = detail::unread_requests(pod, asked, state_->vendors(), [](std::string_view) { return false; });
+    if (state_->fleet.node(node) == nullptr && asked.asks().empty() && detail::only_unread(asked, unread) == nullptr)
+      return Placement{.node = node};
+    return place(pod, now, std::span(&node, 1));
+  });
+}
+
+GPUALLOC_DECL Result<Binding> Cluster::bind(const Json& pod, const std::string& node, Time now, bool scheduler_checks) {
+  if (!scheduler_checks) return bind(kube::Pod::read(pod), node, now);
+  detail::Subject subject = detail::subject_of(*state_, pod, {.scheduler_checks = true});
+  const kube::Pod read = subject.pod;
+  const auto place_there = [&] { return place(pod, now, std::span(&node, 1), true); };
+  const auto rank = state_->pods.rank_of(node);
+  detail::Scenario scenario(*state_);
+  scenario.remove(read.owner());
+  const bool denied = subject.denial.has_value();
+  detail::Judgement judgement(scenario, std::move(subject));
+  // A reservation on a node that a filter now rejects is not kept, and placing the pod there says why.
+  if (!rank || denied || !judgement.passes_filters(*rank)) return place_there().refusal();
+  return bind_with(read, judgement.filters()->hami().workload_on(*rank), node, now, place_there);
+}
+
+/// An earlier try may already have written the reservation, so it is kept while its devices can still serve.
+GPUALLOC_DECL Result<Binding> Cluster::bind_with(const kube::Pod& pod, const Workload& asked, const std::string& node,
+                                                 Time now, const std::function<Result<Placement>()>& place_there) {
+  if (!ready()) return *unready(pod.title());
   const Owner owner = pod.owner();
+  if (auto refusal = detail::settled(pod, detail::is_stamped(pod), *state_))
+    return Refusal{refusal->reason, detail::concat(detail::pod_label(owner), ": ", refusal->message)};
+  detail::ClusterFleet& fleet = state_->fleet;
   Binding writes;
-  if (const detail::KnownNode* seen = state_->nodes.find(node)) {
+  if (const detail::HamiNode* seen = state_->hami.nodes.find(node)) {
     const auto exists = [&](const Owner& holder) {
-      return last_seen(holder) || state_->fleet.allocation(holder, Stage::reserved) != nullptr;
+      return last_seen(holder) || fleet.allocation(holder, Stage::reserved) != nullptr;
     };
-    auto lock = detail::lock_node(seen->meta, state_->vendors->lock_keys(asked, seen->made_up), owner, now,
+    auto lock = detail::lock_node(seen->meta, state_->vendors().lock_keys(asked, seen->made_up), owner, now,
                                   config().lock_expiry, exists);
     if (!lock) return lock.refusal();
     writes.lock = *std::move(lock);
   }
-  Result<Placement> placed = keep_or_place(pod, asked, node, now);
-  if (!placed) return placed.refusal();
-  writes.placement = *std::move(placed);
+  const NodeState* devices = fleet.node(node);
+  const Allocation* reserved = fleet.allocation(owner, Stage::reserved);
+  if (devices != nullptr && reserved != nullptr && reserved->node == node &&
+      detail::still_serves(*reserved, pod, *devices, state_->vendors())) {
+    fleet.renew(owner, detail::after(now, config().reservation));
+    writes.placement = detail::placement_of(pod, *reserved, state_->vendors(), fleet, now);
+  } else {
+    Result<Placement> placed = place_there();
+    if (!placed) return placed.refusal();
+    writes.placement = *std::move(placed);
+  }
   const auto stored = last_seen(owner);
   detail::fill_binding(writes, pod, stored ? stored->version : 0, now);
   return writes;
 }
 
 GPUALLOC_DECL std::optional<Action> Cluster::unlock(const kube::Pod& pod, const kube::Node& node) const {
-  return detail::unlock_node(node.meta, state_->vendors->lock_keys(workload(pod)), pod.owner());
-}
-
-GPUALLOC_DECL Json Cluster::usage() const { return detail::usage_of(*state_); }
-
-GPUALLOC_DECL Json Cluster::usage_by_namespace() const { return detail::usage_by_namespace(*state_); }
-
-GPUALLOC_DECL std::optional<Refusal> Cluster::objection(const kube::Pod& pod, const Workload& asked) const {
-  if (!ready()) return unready(pod.title());
-  if (!asked.asks().empty()) return std::nullopt;
-  const std::vector<Finding> unread = detail::unread_requests(pod, asked, *state_->vendors);
-  const Finding* first = detail::only_unread(asked, unread);
-  return first == nullptr ? std::nullopt : std::optional(Refusal{Reason::no_fit, first->message});
-}
-
-/// An earlier try may already have written the reservation, so it is kept while its devices can still serve.
-/// They cannot once a stored pod, such as one that another leader bound, has taken the same room.
-GPUALLOC_DECL Result<Placement> Cluster::keep_or_place(const kube::Pod& pod, const Workload& asked,
-                                                       const std::string& node, Time now) {
-  const Owner owner = pod.owner();
-  const NodeState* state = state_->fleet.node(node);
-  if (state == nullptr && asked.asks().empty()) return Placement{.node = node};
-  const Allocation* reserved = state_->fleet.allocation(owner, Stage::reserved);
-  const auto serves = [&](const Grant& grant) {
-    const DeviceState* device = state->find(grant.vendor, grant.device);
-    return device != nullptr && device->healthy && !device->device->withdrawn &&
-           grant.container < pod.containers.size() && grant.share.profile < std::ssize(device->device->profiles) &&
-           detail::misuse(*device, state_->vendors->find(grant.vendor)->capacity(*device->device), {}).empty();
-  };
-  if (state == nullptr || reserved == nullptr || reserved->node != node ||
-      !std::ranges::all_of(reserved->grants, serves)) {
-    return place(pod, now, std::span(&node, 1));
-  }
-  state_->fleet.renew(owner, detail::after(now, config().reservation));
-  return detail::placement_of(*state_, pod, *reserved, now);
+  return detail::unlock_node(node.meta, state_->vendors().lock_keys(workload(pod)), pod.owner());
 }
 
 GPUALLOC_DECL void Cluster::on_expire(Time now) {
   state_->fleet.expire(now);
-  state_->nodes.withdraw_due(now, state_->fleet);
+  state_->hami.nodes.withdraw_due(now, state_->fleet);
 }
 
-GPUALLOC_DECL std::vector<Action> Cluster::due(Time now, bool all) { return state_->nodes.handshakes(now, all); }
+GPUALLOC_DECL std::vector<Action> Cluster::due(Time now, bool all) { return state_->hami.nodes.handshakes(now, all); }
 
 GPUALLOC_DECL std::vector<Finding> Cluster::current_findings() const {
   Findings found = state_->fleet.findings();
-  detail::find_misuse(state_->fleet, *state_->vendors, found);
+  detail::find_misuse(state_->fleet, state_->vendors(), found);
   return found;
 }
 

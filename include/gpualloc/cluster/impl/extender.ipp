@@ -40,6 +40,23 @@ class FilteredPods {
   std::deque<std::pair<Time, Owner>> by_age_;
 };
 
+/// Why each node that does not fit does not. Each distinct refusal is worded once.
+inline std::map<std::string, std::string> failures(const Report& report, const std::vector<std::string>& names) {
+  std::map<std::string, std::string> failed;
+  std::map<std::string, std::string> worded;
+  for (std::size_t at = 0; at < report.size(); ++at) {
+    if (report.fits(at)) continue;
+    const auto [words, added] = worded.try_emplace(ExplanationAccess::tally(report, at));
+    if (added) words->second = report.verdict(at).message;
+    failed.emplace_hint(failed.end(), report.spec(at).name, words->second);
+  }
+  if (report.size() == names.size()) return failed;
+  for (const std::string& name : names) {
+    if (!report.find(name)) failed[name] = to_string(Misfit::unregistered);
+  }
+  return failed;
+}
+
 using TextPoints = std::map<std::string, std::int64_t>;
 
 inline TextPoints points_for(const Cluster& cluster, const ExtenderArgs& args) {
@@ -82,14 +99,12 @@ GPUALLOC_DECL Json Extender::filter(const Json& arguments, Time now) {
       cluster_->learn((*args.nodes)[at], "Node", now);
     std::map<std::string, std::string> failed;
     if (!cluster_->workload(args.pod).asks().empty()) {
-      const Result<Placement> placed = cluster_->place(args.pod, now, args.names);
-      if (!placed && placed.refusal().reason != Reason::no_fit) return failure(placed.refusal().message);
       const Report report = cluster_->explain(args.pod, args.names);
-      for (const std::string& name : args.names) {
-        const auto at = report.find(name);
-        if (!at || !report.fits(*at))
-          failed[name] = at ? report.verdict(*at).message : std::string(to_string(Misfit::unregistered));
-      }
+      const auto best = detail::ExplanationAccess::first_best(report);
+      const Result<Placement> placed = cluster_->place(
+          args.pod, now, best ? std::span(&report.spec(*best).name, 1) : std::span<const std::string>());
+      if (!placed && placed.refusal().reason != Reason::no_fit) return failure(placed.refusal().message);
+      failed = detail::failures(report, args.names);
     }
     filtered_->add(args.pod, now, detail::after(now, cluster_->config().reservation));
     return args.answer(failed);
@@ -122,7 +137,7 @@ GPUALLOC_DECL BindAnswer Extender::bind(const Json& arguments, Time now) {
       return {.response = failure(detail::pod_label(args.pod) + ": was not filtered by this replica")};
     Result<Binding> writes = cluster_->bind(*pod, args.node, now);
     if (writes) return {*std::move(writes), failure("")};
-    const bool grouped = !pod->group.empty() || !pod->meta.label(hami::pod_group_key).value_or("").empty();
+    const bool grouped = !pod->group.empty() || detail::names_pod_group(pod->meta.labels);
     return {.response = failure(writes.refusal().message),
             .retry = grouped && writes.refusal().reason == Reason::taken,
             .reason = writes.refusal().reason};

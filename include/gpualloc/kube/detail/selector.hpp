@@ -49,6 +49,17 @@ class ObjectSelector {
   }
   [[nodiscard]] bool matches(const kube::Meta& meta) const { return matches(meta.labels, meta.name); }
 
+  /// Narrows a label selector to the objects that have that label, or with `wanted` false to those that do not.
+  void require(std::string key, std::string value, bool wanted) {
+    terms_.front().push_back({std::move(key), wanted ? Test::in : Test::not_in, {std::move(value)}});
+  }
+
+  /// Whether no label but this one bears on a match.
+  [[nodiscard]] bool reads_only(std::string_view key) const {
+    const auto reads_it = [&](const Requirement& one) { return one.key == key; };
+    return std::ranges::all_of(terms_, [&](const Term& term) { return std::ranges::all_of(term, reads_it); });
+  }
+
  private:
   enum class Test : std::uint8_t { in, not_in, exists, absent, above, below };
   enum class Source : std::uint8_t { labels, node_labels, node_name };

@@ -47,18 +47,26 @@ GPUALLOC_DECL const Shape& pod_shape() {
       {"restartPolicy"},
       {"resources", {{"limits"}, {"requests"}}},
       {"ports", {{"name"}, {"hostPort"}, {"containerPort"}, {"protocol"}, {"hostIP"}}}};
-  static const Shape shape = with_meta(
-      {"",
-       {{"spec",
-         {{"containers", container},
-          {"initContainers", container},
-          {"nodeName"},
-          {"nodeSelector"},
-          {"hostNetwork"},
-          {"schedulingGroup"},
-          {"resources"},
-          {"overhead"}}},
-        {"status", {{"phase"}, {"initContainerStatuses", {{"name"}, {"state", {{"terminated", {{"exitCode"}}}}}}}}}}});
+  static const Shape shape =
+      with_meta({"",
+                 {{"spec",
+                   {{"containers", container},
+                    {"initContainers", container},
+                    {"nodeName"},
+                    {"nodeSelector"},
+                    {"hostNetwork"},
+                    {"schedulingGroup"},
+                    {"resources"},
+                    {"overhead"},
+                    {"activeDeadlineSeconds"},
+                    {"priority"},
+                    {"priorityClassName"},
+                    {"schedulerName"},
+                    {"affinity", {{"podAffinity"}, {"podAntiAffinity"}}}}},
+                  {"status",
+                   {{"phase"},
+                    {"nominatedNodeName"},
+                    {"initContainerStatuses", {{"name"}, {"state", {{"terminated", {{"exitCode"}}}}}}}}}}});
   return shape;
 }
 

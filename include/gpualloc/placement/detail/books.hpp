@@ -128,6 +128,7 @@ class Books {
   /// Takes in a new holding, not yet charged. `node` saves looking it up.
   void enter(FleetHolding& holding, FleetNode* node = nullptr) {
     Booking& booking = holding.second.value;
+    booking.owner = &holding.first;
     booking.node = node != nullptr ? node : &open(booking.allocation.node);
     booking.node->holdings.push_back(&holding);
     booking.charges = charges_of(booking.allocation.grants);
@@ -143,6 +144,7 @@ class Books {
   void set_charged(Booking& booking, bool charged) {
     if (booking.charged == charged) return;
     booking.charged = charged;
+    if (booking.attachment) listener_->on_charged(booking, charged);
     for (const Charge& one : booking.charges) {
       Amounts& used = booking.tenant->account(booking.allocation.grants[one.grant].vendor).used;
       used = charged ? used + one.amounts : used - one.amounts;
@@ -161,6 +163,17 @@ class Books {
     touch(node);
   }
 
+  /// The listener must outlive the books.
+  void set_listener(BookingListener& listener) noexcept { listener_ = &listener; }
+
+  /// Replaces a booking's attachment. Requires a listener.
+  void attach(Booking& booking, std::shared_ptr<const void> attachment) {
+    if (booking.attachment == attachment) return;
+    if (booking.charged && booking.attachment) listener_->on_charged(booking, false);
+    booking.attachment = std::move(attachment);
+    if (booking.charged && booking.attachment) listener_->on_charged(booking, true);
+  }
+
   /// Lets go of a holding that is about to end.
   void leave(FleetHolding& holding) {
     Booking& booking = holding.second.value;
@@ -172,13 +185,14 @@ class Books {
     if (booking.tenant != nullptr && --booking.tenant->bookings == 0) tidy(tenants_.find(holding.first.ns()));
   }
 
-  /// A copy of the node as it would be without what `owner` holds.
-  [[nodiscard]] static NodeState without(const FleetNode& node, const Owner& owner) {
+  /// A copy of the node as it would be without what some owners hold.
+  [[nodiscard]] static NodeState without(const FleetNode& node, std::span<const Owner> owners) {
     NodeState state = static_cast<const NodeState&>(node);
     NodeAccess::clear(state);
     for (const FleetHolding* holding : node.holdings) {
       const Booking& booking = holding->second.value;
-      if (booking.charged && !holding->first.is(owner)) NodeAccess::charge(state, booking.allocation, booking.charges);
+      const bool leaves = std::ranges::any_of(owners, [&](const Owner& owner) { return holding->first.is(owner); });
+      if (booking.charged && !leaves) NodeAccess::charge(state, booking.allocation, booking.charges);
     }
     return state;
   }
@@ -252,6 +266,7 @@ class Books {
   ByText<Tenant> tenants_;
   ByText<std::uint32_t> models_;
   NodeIndex index_;
+  BookingListener* listener_ = nullptr;
   std::vector<std::uint64_t> changed_at_;
   std::vector<std::uint32_t> twins_;  // Made when first used.
   std::array<std::uint32_t, 512> recent_{};

@@ -7,6 +7,7 @@
 #include <gpualloc/core/ledger.hpp>
 #include <gpualloc/devices/node_state.hpp>
 #include <gpualloc/devices/quota.hpp>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -38,6 +39,8 @@ struct Tenant {
 struct Booking {
   Allocation allocation;
   Charges charges{};
+  const Owner* owner = nullptr;
+  std::shared_ptr<const void> attachment{};  // What the fleet's `BookingListener` keeps with it.
   FleetNode* node = nullptr;
   Tenant* tenant = nullptr;  // Null if it has no grants.
   bool charged = false;      // False for a confirmed one while its owner has a newer reservation.
@@ -45,6 +48,14 @@ struct Booking {
   bool running = false;      // Its owner is on the node for good.
 };
 using FleetHolding = Ledger<Booking>::Holding;
+
+/// Keeps books of its own in step with a fleet's, so that a holding has one life cycle.
+class BookingListener {
+ public:
+  virtual ~BookingListener() = default;
+  /// A booking that has an attachment starts or stops counting.
+  virtual void on_charged(const Booking& booking, bool charged) = 0;
+};
 
 /// A node of a fleet. It exists while it is listed or anything is held on it.
 struct FleetNode : NodeState {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
+#include <functional>
 #include <gpualloc/core/result.hpp>
 #include <gpualloc/placement/detail/score_cache.hpp>
 #include <optional>
@@ -11,12 +12,17 @@
 
 namespace gpualloc::detail {
 
+/// Whether the node of a rank may be chosen at all.
+using NodeTest = std::function<bool(std::uint32_t)>;
+
 /// The search for one workload's node. It finds the node that judging every node would, and judges few.
 class Selection {
  public:
-  /// `among` is the ranks of the candidates, ascending; null means every node.
-  Selection(Books& books, const Judge& judge, const AnyStrategy* strategy, const std::vector<std::uint32_t>* among)
-      : books_(&books), index_(&books.ranked()), judge_(&judge), strategy_(strategy), among_(among) {}
+  /// `among` is the ranks of the candidates, ascending; null means every node. `test`, unless null, is asked only
+  /// about the candidates that the index offers.
+  Selection(Books& books, const Judge& judge, const AnyStrategy* strategy, const std::vector<std::uint32_t>* among,
+            const NodeTest* test)
+      : books_(&books), index_(&books.ranked()), judge_(&judge), strategy_(strategy), among_(among), test_(test) {}
 
   /// The best node, whose picks are then in the judge's scratch. Null if none fits.
   FleetNode* run(ScoreCache& cache) {
@@ -87,7 +93,8 @@ class Selection {
     return strategy_ == nullptr && judge_->workload().preferences.spread_nodes;
   }
   [[nodiscard]] bool is_candidate(std::uint32_t rank) const {
-    return among_ == nullptr || std::binary_search(among_->begin(), among_->end(), rank);
+    return (among_ == nullptr || std::binary_search(among_->begin(), among_->end(), rank)) &&
+           (test_ == nullptr || (*test_)(rank));
   }
 
   void offer(std::uint32_t rank, double score) noexcept {
@@ -212,6 +219,7 @@ class Selection {
   const Judge* judge_;
   const AnyStrategy* strategy_;
   const std::vector<std::uint32_t>* among_;
+  const NodeTest* test_;
   std::optional<std::uint32_t> best_;
   double best_score_ = 0;  // Higher is better, whatever the policy.
   std::uint32_t last_judged_ = UINT32_MAX;

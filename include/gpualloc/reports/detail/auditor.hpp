@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <gpualloc/cluster/cluster.hpp>
-#include <gpualloc/cluster/detail/pod_state.hpp>
+#include <gpualloc/cluster/detail/backend.hpp>
+#include <gpualloc/cluster/detail/inspection.hpp>
 #include <gpualloc/kube/detail/kind_table.hpp>
 #include <gpualloc/reports/detail/address_audit.hpp>
 #include <gpualloc/reports/detail/lock_audit.hpp>
@@ -12,6 +13,7 @@
 #include <gpualloc/tensor_fusion/gpu_allocator.hpp>
 #include <gpualloc/tensor_fusion/indices.hpp>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <utility>
@@ -55,27 +57,39 @@ class Auditor {
     take(cluster_.findings());
     drop_unfounded_stale();
     take(indices_.findings());
-    report_ports();
-    report_unrecorded();
-    locks_.report(state(), now_, found_);
+    if (counts_.contains("GPU")) cluster_.attach(std::make_shared<AuditedApart>());
+    Inspection inspection = cluster_.inspect();
+    take(inspection.problems);
+    report_ports(inspection.port_clashes);
+    locks_.report(inspection.locked_nodes, cluster_.config().lock_expiry, now_, found_);
     addresses_.report(found_);
     if (counts_.contains("GPU")) take(gpus_.findings());
-    std::ranges::sort(found_);
-    found_.erase(std::unique(found_.begin(), found_.end()), found_.end());
-    std::vector<reports::Problem> problems;
-    problems.reserve(found_.size());
-    for (const Finding& one : found_) problems.push_back({one, std::string(remedy_for(one))});
-    return {std::move(problems), std::move(counts_)};
+    const auto is_unread = [](const Finding& one) { return one.code == "unread"; };
+    std::ranges::copy_if(found_, std::back_inserter(inspection.unchecked), is_unread);
+    std::erase_if(found_, is_unread);
+    return {with_remedies(std::move(found_)), std::move(counts_), with_remedies(std::move(inspection.unchecked)),
+            with_remedies(std::move(inspection.notes))};
   }
 
  private:
-  struct Unrecorded {
-    std::string pod;
-    std::string node;
-    std::string_view vendor;
+  /// Tells the cluster that TensorFusion's shares are not left out, since `gpus_` audits them.
+  struct AuditedApart final : Backend {
+    [[nodiscard]] std::string_view name() const noexcept override { return "TensorFusion"; }
+    [[nodiscard]] std::unique_ptr<DeviceFilter> prepare(const Subject& /*subject*/,
+                                                        Scenario& /*scenario*/) const override {
+      return nullptr;
+    }
   };
 
-  [[nodiscard]] const ClusterState& state() const noexcept { return ClusterAccess::state(cluster_); }
+  /// Sorted, and each once.
+  static std::vector<reports::Problem> with_remedies(std::vector<Finding> findings) {
+    std::ranges::sort(findings);
+    findings.erase(std::unique(findings.begin(), findings.end()), findings.end());
+    std::vector<reports::Problem> problems;
+    problems.reserve(findings.size());
+    for (const Finding& one : findings) problems.push_back({one, std::string(remedy_for(one))});
+    return problems;
+  }
 
   void take(const std::vector<Finding>& more) { found_.insert(found_.end(), more.begin(), more.end()); }
 
@@ -92,10 +106,6 @@ class Auditor {
     locks_.add(*pod);
     if (tf_held_gpus(pod->meta, keys_)) gpu_listing_.add(object, type);
     addresses_.add_pod(*pod, object);
-    const VendorSet& vendors = *state().vendors;
-    if (pod->stopped() || !vendors.recorded_on(*pod).empty()) return;
-    for (const std::string_view word : unrecorded_vendors(*pod, workload_of(*pod, vendors), vendors))
-      unrecorded_.push_back({pod->title(), pod->node_name, word});
   }
 
   /// A device is not gone just because the listing has no nodes, or its node cannot be read.
@@ -109,20 +119,8 @@ class Auditor {
     });
   }
 
-  /// On a node that lists no such device, the pod has it from a plugin that shares nothing.
-  void report_unrecorded() {
-    for (const Unrecorded& one : unrecorded_) {
-      const NodeState* node = state().fleet.node(one.node);
-      const auto is_asked = [&](const DeviceState& device) { return device.device->vendor == one.vendor; };
-      if (node == nullptr || std::ranges::none_of(node->devices(), is_asked)) continue;
-      const std::string where = "node " + printable(one.node);
-      found_.push_back(finding("unrecorded", {one.pod, state().vendors->find(one.vendor)->description().allocated_key},
-                               concat("is missing, so what it uses on ", where, " can be given again"), {where}));
-    }
-  }
-
   /// TensorFusion's ports, and then any other that is open twice on one node.
-  void report_ports() {
+  void report_ports(const std::vector<Inspection::PortClash>& clashes) {
     const std::vector<Finding> assigned = ports_.findings();
     take(assigned);
     std::set<std::string_view> named;
@@ -131,16 +129,16 @@ class Auditor {
       named.insert(one.object);
       named.insert(one.others.begin(), one.others.end());
     }
-    state().ports.each_clash([&](const std::string& node, const HostPort& port, const std::vector<Owner>& holders) {
+    for (const Inspection::PortClash& clash : clashes) {
       const auto is_named = [&](const Owner& pod) { return named.contains(pod_label(pod)); };
       const auto covers = [&](const PortAllocator::Range& range) {
-        return range && range->contains(static_cast<Port>(port.number));
+        return range && range->contains(static_cast<Port>(clash.number));
       };
       const bool managed = covers(ports_.ports().cluster_range()) || covers(ports_.ports().node_range());
-      if (managed && std::ranges::all_of(holders, is_named)) return;
-      if (auto shared = duplicate(holders, "hostPort", concat(port.text(), " on node ", printable(node))))
+      if (managed && std::ranges::all_of(clash.holders, is_named)) continue;
+      if (auto shared = duplicate(clash.holders, "hostPort", concat(clash.text, " on node ", printable(clash.node))))
         found_.push_back(*std::move(shared));
-    });
+    }
   }
 
   Time now_;
@@ -153,7 +151,6 @@ class Auditor {
   AddressAudit addresses_;
   std::vector<Listing> listings_;
   Listing gpu_listing_ = gpus_.begin_listing(now_);  // Of the GPUs and their workers.
-  std::vector<Unrecorded> unrecorded_;
   std::map<std::string, std::int64_t> counts_;
   std::vector<Finding> found_;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gpualloc/cluster/detail/state.hpp>
+#include <gpualloc/cluster/detail/backends/hami/binding.hpp>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -18,9 +18,9 @@ class LockAudit {
   /// A pod that exists, but cannot be read.
   void add(const Owner& pod) { pods_.try_emplace(pod); }
 
-  void report(const ClusterState& cluster, Time now, std::vector<Finding>& findings) const {
-    for (const NodeState* node : cluster.fleet.nodes()) {
-      const kube::Meta& meta = cluster.nodes.find(node->name())->meta;
+  /// The annotations of `nodes` are their locks.
+  void report(const std::vector<kube::Meta>& nodes, Duration expiry, Time now, std::vector<Finding>& findings) const {
+    for (const kube::Meta& meta : nodes) {
       const std::string label = object_label("node", meta);
       for (const auto& [key, value] : meta.annotations) {
         const auto lock = NodeLock::parse(value);
@@ -29,8 +29,7 @@ class LockAudit {
               finding("unreadable", {label, key}, quote(value) + " is not a time, a namespace and a pod"));
           continue;
         }
-        const std::string why =
-            staleness(*lock, meta.name, lock_lifetime(key, cluster.vendors->config().lock_expiry), now);
+        const std::string why = staleness(*lock, meta.name, lock_lifetime(key, expiry), now);
         if (why.empty()) continue;
         const std::vector<std::string> holder(lock->holder ? 1 : 0, lock->holder ? pod_label(*lock->holder) : "");
         findings.push_back(finding("stale-lock", {label, key},

@@ -1,19 +1,20 @@
 #pragma once
 
-#include <gpualloc/cluster/detail/workloads.hpp>
-#include <gpualloc/placement/fleet.hpp>
+#include <gpualloc/cluster/detail/backends/hami/hami.hpp>
 #include <string>
 
 // HAMi's admission. A denial is an Error, which `admit_with` catches.
 namespace gpualloc::detail {
 
-inline void require_quota(const kube::Pod& pod, const VendorSet& vendors, const Fleet& fleet) {
+inline void require_quota(const kube::Pod& pod, const Hami& backend, const ClusterFleet& fleet) {
   // Only a UID proves that the pod is one that is counted already.
-  const std::optional<Owner> stored =
-      pod.meta.uid.empty() || pod.meta.name.empty() ? std::nullopt : std::optional(pod.owner());
-  for (const Vendor& vendor : vendors.all()) {
-    const Quota quota = fleet.quota(pod.meta.ns, vendor.word());
-    if (quota == Quota{} || !vendor.description().scheduler.empty()) continue;
+  Changes without_it;
+  if (!pod.meta.uid.empty() && !pod.meta.name.empty())
+    fleet.each_booking(pod.owner(), [&](const Booking& booking) { without_it.take_out(booking); });
+  const QuotaScopes scopes = backend.quotas.has_scopes() ? QuotaScopes::of(pod, total_requests(pod)) : QuotaScopes();
+  for (const Vendor& vendor : backend.vendors->all()) {
+    const Headroom room = backend.headroom(pod.meta.ns, scopes, vendor.word(), fleet, without_it);
+    if (!room.limited() || !vendor.description().scheduler.empty()) continue;
     PodUse use;
     for (std::size_t container = 0; container < pod.containers.size(); ++container) {
       const auto ask = vendor.ask(pod, container);
@@ -23,7 +24,6 @@ inline void require_quota(const kube::Pod& pod, const VendorSet& vendors, const 
               {0, std::min(charge.memory, largest_amount * 16), std::min(charge.cores, largest_amount * 16)});
     }
     const Amounts wanted = use.effective();
-    const Headroom room = Headroom::of(quota, fleet.used(pod.meta.ns, vendor.word(), stored ? &*stored : nullptr));
     if (wanted == Amounts{} || room.allows(wanted)) continue;
     const bool memory = wanted.memory > room.memory;
     const VendorDescription& own = vendor.description();
@@ -43,8 +43,12 @@ inline bool admit_containers(kube::PodEdit& edit, const VendorSet& vendors) {
   return claimed;
 }
 
-inline void admit_pod(kube::PodEdit& edit, const VendorSet& vendors, const Fleet& fleet) {
+/// Whether these labels of a pod or of its namespace keep HAMi's webhook from being called.
+inline bool opts_out_of_webhook(const TextMap& labels) { return lookup(labels, "hami.io/webhook") == "ignore"; }
+
+inline void admit_pod(kube::PodEdit& edit, const Hami& backend, const ClusterFleet& fleet, bool tests_quota = true) {
   const kube::Pod& pod = edit.pod();
+  const VendorSet& vendors = *backend.vendors;
   const Config& config = vendors.config();
   if (init_count(pod) == pod.containers.size()) throw Error({pod.title(), "spec.containers"}, "is empty");
   const std::string scheduler = edit.spec("schedulerName");
@@ -67,7 +71,7 @@ inline void admit_pod(kube::PodEdit& edit, const VendorSet& vendors, const Fleet
     }
     edit.set_spec("schedulerName", config.scheduler_name);
   }
-  require_quota(pod, vendors, fleet);
+  if (tests_quota) require_quota(pod, backend, fleet);
 }
 
 }  // namespace gpualloc::detail

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <gpualloc/cluster/detail/vendor_set.hpp>
+#include <gpualloc/cluster/detail/backends/hami/vendor_set.hpp>
 #include <gpualloc/core/finding.hpp>
 #include <string>
 #include <string_view>
@@ -14,11 +14,12 @@ namespace gpualloc::detail {
 
 /// The section of the configuration for each of HAMi's vendors, by the domain of its resources.
 inline std::string_view section_for(std::string_view resource) noexcept {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 15> sections{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 16> sections{
       {{"iluvatar.ai/vgpu", "iluvatar"},
        {"iluvatar.ai/vcuda", "iluvatar"},
        {"iluvatar.ai/", "iluvatars"},
        {"nvidia.com/gpu", "nvidia"},
+       {"nvidia.com/vgpu", "nvidia"},
        {"nvidia.com/mig", "nvidia"},
        {"amd.com/gpu", "amd"},
        {"huawei.com/Ascend", "vnpus.configs"},
@@ -36,6 +37,7 @@ inline std::string_view section_for(std::string_view resource) noexcept {
   return resource.starts_with("vastaitech.com/") ? "vastai" : "";
 }
 
+/// A guess from the name. It words hints and picks what to doubt; what is counted never depends on it.
 inline bool looks_like_accelerator(std::string_view resource) {
   if (!contains(resource, "/")) return false;
   const std::string name = lower(resource);
@@ -44,28 +46,33 @@ inline bool looks_like_accelerator(std::string_view resource) {
          std::ranges::any_of(std::array{"gpu", "/npu", "/tpu", "/xpu", "cuda", "gaudi", "accel"}, named);
 }
 
-/// An `unread` finding, naming the setting, for each accelerator resource that no vendor reads; and an `uncounted` one
-/// for each container that names a vendor's memory or cores and asks it for no device.
-inline std::vector<Finding> unread_requests(const kube::Pod& pod, const Workload& workload, const VendorSet& vendors) {
+/// An `unread` finding, naming the setting, for each accelerator resource that no vendor reads and for which
+/// `is_counted(resource)` does not hold; and an `uncounted` one for each container that names a vendor's memory or
+/// cores and asks it for no device.
+template <class IsCounted>
+std::vector<Finding> unread_requests(const kube::Pod& pod, const Workload& workload, const VendorSet& vendors,
+                                     IsCounted is_counted) {
   std::vector<Finding> found;
   for (std::size_t at = 0; at < pod.containers.size(); ++at) {
     const Demand demand(pod, at);
     const bool asks = std::ranges::any_of(workload.asks(), [&](const Ask& ask) { return ask.container == at; });
     for (const TextMap* side : {&demand.container().limits, &demand.container().requests}) {
       for (const auto& [resource, amount] : *side) {
-        if (amount == "0" || vendors.reads(resource) || !looks_like_accelerator(resource)) continue;
+        if (amount == "0" || vendors.reads(resource) || !looks_like_accelerator(resource) || is_counted(resource))
+          continue;
         const std::string_view section = section_for(resource);
         found.push_back(finding(
             "unread",
-            demand.error(resource, concat("is read by no enabled vendor; name this resource in the configuration's `",
-                                          section.empty() ? "customVendors" : section, "` section"))));
+            demand.error(resource,
+                         concat("is read by no enabled vendor; if HAMi shares it, name it in the configuration's `",
+                                section.empty() ? "customVendors" : section, "` section"))));
       }
     }
     for (const Vendor* vendor : asks ? VendorSet::Some() : vendors.named_by(demand.container())) {
       const VendorDescription& own = vendor->description();
       if (demand.limits().has(own.count_resource)) continue;
       for (const std::string& resource : {own.count_resource, own.memory_resource, own.cores_resource}) {
-        if (demand.text(resource).value_or("0") == "0") continue;
+        if (demand.text(resource).value_or("0") == "0" || is_counted(resource)) continue;
         found.push_back(finding(
             "uncounted", demand.error(resource, concat("asks for no device without a limit on ", own.count_resource))));
       }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gpualloc/cluster/detail/workloads.hpp>
+#include <gpualloc/cluster/detail/backends/hami/workloads.hpp>
 #include <gpualloc/placement/fleet.hpp>
 #include <map>
 #include <string>
@@ -10,47 +10,66 @@
 
 namespace gpualloc::detail {
 
-/// What is kept of a Node beside its devices.
-struct KnownNode {
-  kube::Meta meta{};  // Its name, version and labels, and of its annotations the locks.
-  std::vector<kube::Taint> taints{};
-  bool unschedulable = false;
-  std::optional<std::int64_t> most_pods{};
-  std::vector<std::string> made_up{};  // The vendors whose devices come from its capacity, and from no register.
+/// What HAMi's protocol needs of a Node beside its devices.
+struct HamiNode {
+  /// Something on the node that puts an answer about its devices in doubt.
+  struct Trouble {
+    std::string vendor;  // Empty for a register that no enabled vendor reads.
+    Finding finding;
+    bool doubts_fit;  // False if it can only hide devices that would do.
+  };
+
+  kube::Meta meta{};                     // Its name and version, and of its annotations the locks.
+  std::vector<std::string> registers{};  // HAMi's vendors that have a register here, readable or not.
+  std::vector<std::string> made_up{};    // The vendors whose devices come from its capacity, and from no register.
+  std::vector<std::string> counted{};    // Those of them whose devices a plain plugin may be handing out.
+  bool shows_hami = false;
+
+  [[nodiscard]] bool has_register(std::string_view word) const {
+    return std::ranges::find(registers, word) != registers.end();
+  }
 };
+
+/// Whether an annotation of a node is a register, in the naming of any release.
+inline bool is_register(std::string_view key, std::string_view value) {
+  const std::string_view name = key.substr(key.find('/') + 1);
+  return name.starts_with("node-") && contains(name, "register") && contains(value, ",");
+}
 
 /// Keeps a fleet's nodes in step with the Node objects, and beside them what HAMi's protocol needs: each node's
 /// version and locks, the handshakes to write, and the devices to withdraw once their plugin's time is up.
 class NodeTable {
  public:
   /// A vendor whose inventory cannot be read has no devices on the node, and a finding says why.
-  void set(const kube::Node& node, Time now, const VendorSet& vendors, Fleet& fleet, std::vector<Finding>& findings) {
+  void set(const kube::Node& node, const KnownNode& known, Time now, const VendorSet& vendors, Fleet& fleet,
+           std::vector<Finding>& findings) {
     const std::string& name = node.meta.name;
     forget(name);
-    KnownNode& kept = known_[name] = {
-        .meta = {.name = name, .resource_version = node.meta.resource_version, .labels = node.meta.labels},
-        .taints = node.taints,
-        .unschedulable = node.unschedulable};
-    if (const auto pods = lookup(node.allocatable, "pods")) {
-      try {
-        kept.most_pods = Quantity(*pods, {node.title(), "status.allocatable.pods"}).value();
-      } catch (const Error& error) {
-        findings.push_back(finding("unreadable", error));
-      }
-    }
+    HamiNode& kept = known_[name] = {.meta = {.name = name, .resource_version = node.meta.resource_version}};
     NodeSpec spec{.name = name,
-                  .host = {host_capacity(node, "cpu", findings), host_capacity(node, "memory", findings)}};
+                  .host = host_amounts(known.allocatable("cpu"), Milli{known.allocatable("memory")} * 1000)};
+    read_signs(node, vendors, kept);
     for (const Vendor& vendor : vendors.all()) {
       const VendorDescription& own = vendor.description();
       if (const auto lock = node.meta.annotation(own.lock_key)) kept.meta.annotations[own.lock_key] = *lock;
+      if (own.scheduler.empty() && vendor.registered_on(node)) {
+        kept.registers.push_back(own.word);
+        ++registered_[own.word];
+      }
       try {
         std::vector<Device> devices = vendor.inventory(node);
-        for (Finding& one : vendor.unread(node)) findings.push_back(std::move(one));
+        for (const Finding& one : vendor.unread(node)) {
+          troubles_[name].push_back({own.word, one, !vendors.reads_register(one.field)});
+          findings.push_back(one);
+        }
         if (devices.empty()) {
           keep_implied(node, vendor);
           continue;
         }
-        if (!vendor.registered_on(node)) kept.made_up.push_back(own.word);
+        if (!vendor.registered_on(node)) {
+          kept.made_up.push_back(own.word);
+          if (lookup(node.allocatable, own.count_resource)) kept.counted.push_back(own.word);
+        }
         require_few_devices(spec.devices.size() + devices.size(), {node.title(), vendor.word()});
         const Handshake handshake = vendor.handshake(node);
         if (handshake.request_due) handshakes_[name].push_back(own.handshake_key);
@@ -62,8 +81,11 @@ class NodeTable {
         }
       } catch (const Error& error) {
         findings.push_back(finding("unreadable", error));
+        troubles_[name].push_back({own.word, findings.back(), false});
       }
     }
+    kept.shows_hami = kept.shows_hami || !kept.registers.empty();
+    showing_hami_ += kept.shows_hami ? 1 : 0;
     try {
       fleet.set_node(std::move(spec));
     } catch (const Error& error) {  // Only a dialect of the user's own can get here.
@@ -87,9 +109,22 @@ class NodeTable {
   }
 
   /// Null if the node is not listed.
-  [[nodiscard]] const KnownNode* find(const std::string& name) const {
+  [[nodiscard]] const HamiNode* find(const std::string& name) const {
     const auto at = known_.find(name);
     return at == known_.end() ? nullptr : &at->second;
+  }
+
+  /// On how many nodes a vendor has its register.
+  [[nodiscard]] std::size_t registered(std::string_view word) const {
+    const auto at = registered_.find(word);
+    return at == registered_.end() ? 0 : at->second;
+  }
+
+  [[nodiscard]] bool shows_hami() const noexcept { return showing_hami_ > 0; }
+
+  /// By node.
+  [[nodiscard]] const std::map<std::string, std::vector<HamiNode::Trouble>>& troubles() const noexcept {
+    return troubles_;
   }
 
   void withdraw_due(Time now, Fleet& fleet) {
@@ -122,10 +157,24 @@ class NodeTable {
 
  private:
   void forget(const std::string& name) {
+    if (const HamiNode* old = find(name)) {
+      for (const std::string& word : old->registers) --registered_[word];
+      showing_hami_ -= old->shows_hami ? 1 : 0;
+    }
     known_.erase(name);
+    troubles_.erase(name);
     handshakes_.erase(name);
     withdrawals_.erase(name);
     implied_.erase(name);
+  }
+
+  void read_signs(const kube::Node& node, const VendorSet& vendors, HamiNode& kept) {
+    for (const auto& [key, value] : node.meta.annotations) {
+      kept.shows_hami = kept.shows_hami || key.starts_with("hami.io/node-");
+      if (!is_register(key, value) || vendors.reads_register(key)) continue;
+      const std::string_view problem = "is a register that no enabled vendor reads; give HAMi's own configuration";
+      troubles_[node.meta.name].push_back({"", finding("unread", {node.title(), key}, problem), true});
+    }
   }
 
   void keep_implied(const kube::Node& node, const Vendor& vendor) {
@@ -166,19 +215,10 @@ class NodeTable {
     fleet.set_node(std::move(spec));
   }
 
-  static std::int64_t host_capacity(const kube::Node& node, std::string_view resource, std::vector<Finding>& findings) {
-    const auto allocatable = lookup(node.allocatable, resource);
-    try {
-      return host_amount(allocatable.value_or(lookup(node.capacity, resource).value_or("0")), resource == "cpu");
-    } catch (const Error& error) {
-      findings.push_back(finding(
-          "unreadable", {node.title(), concat(allocatable ? "status.allocatable." : "status.capacity.", resource)},
-          error.problem()));
-      return 0;
-    }
-  }
-
-  std::unordered_map<std::string, KnownNode> known_;
+  std::unordered_map<std::string, HamiNode> known_;
+  std::map<std::string, std::size_t, std::less<>> registered_;  // By vendor.
+  std::map<std::string, std::vector<HamiNode::Trouble>> troubles_;
+  std::int64_t showing_hami_ = 0;
   std::map<std::string, std::vector<std::string>> handshakes_;  // The keys to write, by node.
   std::multimap<std::string, std::pair<std::string, Time>> withdrawals_;
   std::map<std::string, std::vector<Device>> implied_;  // By node.

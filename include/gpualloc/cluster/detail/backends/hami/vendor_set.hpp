@@ -30,6 +30,7 @@ class VendorSet {
       if (!by_record_.emplace(record, &vendor).second)
         throw Error({"configuration", "allocatedKey"}, quote(record) + " is the record of two vendors");
       for (const std::string& key : vendor.description().other_record_keys) by_record_.emplace(key, &vendor);
+      for (const std::string& key : vendor.register_keys()) by_register_.emplace(key, &vendor);
       if (!vendor.description().scheduler.empty()) continue;  // It is never asked.
       for (const std::string& resource : vendor.resources()) {
         by_resource_[resource].push_back(&vendor);
@@ -56,6 +57,9 @@ class VendorSet {
   [[nodiscard]] bool reads(std::string_view resource) const {
     return by_resource_.find(resource) != by_resource_.end();
   }
+
+  [[nodiscard]] bool reads_record(std::string_view key) const { return by_record_.find(key) != by_record_.end(); }
+  [[nodiscard]] bool reads_register(std::string_view key) const { return by_register_.find(key) != by_register_.end(); }
 
   /// The vendors that read one of the container's resources, by word.
   [[nodiscard]] Some named_by(const kube::Container& container) const {
@@ -123,6 +127,7 @@ class VendorSet {
   Config config_;
   ByText<std::vector<const Vendor*>> by_resource_;
   ByText<const Vendor*> by_record_;
+  ByText<const Vendor*> by_register_;
   std::size_t shortest_resource_ = SIZE_MAX;  // Spares looking up `cpu` and `memory`.
   Preferences defaults_;
 };

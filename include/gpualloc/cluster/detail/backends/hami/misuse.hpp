@@ -1,8 +1,8 @@
 #pragma once
 
 #include <bit>
-#include <gpualloc/cluster/detail/holders.hpp>
-#include <gpualloc/cluster/detail/vendor_set.hpp>
+#include <gpualloc/cluster/detail/backends/hami/holders.hpp>
+#include <gpualloc/cluster/detail/backends/hami/vendor_set.hpp>
 #include <gpualloc/vendors/detail/geometry.hpp>
 #include <string>
 #include <vector>
