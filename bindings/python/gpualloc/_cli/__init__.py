@@ -59,5 +59,5 @@ class _Commands(click.Group):
 def main() -> None:
     """Answer questions about a cluster from the output of `kubectl get ... -o json` or `-o yaml`.
 
-    The exit status is 0, or 1 when the answer is "no", or 2 for bad input or a failure.
+    The exit status is 0, or 1 when the answer is "no", 2 for bad input or a failure, and 3 when it cannot be told.
     """

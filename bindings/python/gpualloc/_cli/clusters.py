@@ -10,7 +10,7 @@ from .configuration import checked_config
 from .dump import read_listing, sources
 from .streaming import stream
 
-RESOURCES = "nodes,pods,resourcequotas"
+RESOURCES = "nodes,pods,namespaces,resourcequotas,limitranges,priorityclasses,runtimeclasses,pvc,pv,storageclasses"
 KINDS = {
     "Node": "there is nowhere to place anything",
     "Pod": "every device counts as idle",

@@ -22,7 +22,10 @@ def sources(files: Sequence[str], resources: str) -> Sequence[str]:
         return files
     if sys.stdin is None or sys.stdin.isatty():
         context = click.get_current_context()
-        words = [context.command_path, *(str(context.params[p.name]) for p in _arguments(context) if p.name)]
+        words = [
+            context.command_path,
+            *(str(context.params[p.name]) for p in _arguments(context) if p.name and context.params[p.name]),
+        ]
         raise Error(f"no input. Give -f FILE, or run:\n\n  kubectl get {resources} -A -o json | {' '.join(words)}\n")
     return ["-"]
 

@@ -8,8 +8,10 @@ import click
 
 from .. import Error
 from .configuration import SWITCHES
+from .tables import NO_HEADERS
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+_ALL_NAMESPACES = "gpualloc.all_namespaces"
 
 files = click.option(
     "-f",
@@ -19,10 +21,34 @@ files = click.option(
     metavar="FILE",
     help="Objects as JSON or YAML, or a directory of them; repeatable. Default: standard input, which is also `-`.",
 )
-namespace = click.option("-n", "--namespace", help="The namespace, as in kubectl.")
-output = click.option(
-    "-o", "--output", type=click.Choice(["table", "json"]), default="table", help="Tables for people, or data."
-)
+selector = click.option("-l", "--selector", default="", help="A label selector, as in kubectl: app=web,tier!=db.")
+
+
+def _remembered(key: str, *flags: str, text: str) -> Callable[[_Command], _Command]:
+    """A flag for which the command gets no parameter: the context keeps it under `key`."""
+
+    def keep(context: click.Context, _option: click.Parameter, given: bool) -> None:
+        context.meta[key] = given
+
+    return click.option(*flags, is_flag=True, is_eager=True, expose_value=False, callback=keep, help=text)
+
+
+def namespace(command: _Command) -> _Command:
+    def unless_all(context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+        return None if context.meta[_ALL_NAMESPACES] else name
+
+    command = _remembered(_ALL_NAMESPACES, "-A", "--all-namespaces", text="All namespaces, which is the default.")(
+        command
+    )
+    return click.option("-n", "--namespace", callback=unless_all, help="The namespace, as in kubectl.")(command)
+
+
+def output(command: _Command) -> _Command:
+    command = _remembered(NO_HEADERS, "--no-headers", text="Print tables without their headers.")(command)
+    text = "Tables of at most 120 columns, tables with everything, or data."
+    return click.option("-o", "--output", type=click.Choice(["table", "wide", "json"]), default="table", help=text)(
+        command
+    )
 
 
 def _switch(vendor: str) -> Callable[[_Command], _Command]:

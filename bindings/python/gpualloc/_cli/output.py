@@ -3,20 +3,16 @@
 import json
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
-from itertools import chain, zip_longest
+from collections.abc import Iterable
 
 import click
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from .._types import Finding
 
-#: Output that is not a terminal is never wrapped, so that a name can be found with grep.
+#: A sentence is never wrapped unless on a terminal, so that a name can be found with grep.
 _UNLIMITED_WIDTH = 100_000
-#: A longer cell sticks out, rather than padding every other row to its width.
-_WIDEST_COLUMN = 320
 #: Controls, formats such as those of direction, surrogates, private and unassigned letters, and breaks of lines.
 _ACTIVE = {"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp"}
 
@@ -43,24 +39,6 @@ def say(text: str = "", style: str = "") -> None:
 
 def warn(text: str) -> None:
     click.echo(f"warning: {plain(text)}", err=True)
-
-
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
-    """A cell that is a list is shown one item a line. The columns named in `right` are right-aligned."""
-    cells = [[list(map(plain, cell)) if isinstance(cell, list) else [plain(cell)] for cell in row] for row in rows]
-    widths = [
-        max(width for width in map(cell_len, chain([header], *(row[at] for row in cells))) if width <= _WIDEST_COLUMN)
-        for at, header in enumerate(headers)
-    ]
-
-    def line(texts: Sequence[str]) -> str:
-        gaps = (" " * (width - cell_len(text)) for text, width in zip(texts, widths, strict=True))
-        columns = zip(headers, texts, gaps, strict=True)
-        return "  ".join(gap + text if header in right else text + gap for header, text, gap in columns).rstrip()
-
-    # Laid out here, as kubectl does: rich's Table folds ids in a narrow terminal, and takes minutes for 40,000 rows.
-    say(line(headers), "bold")
-    click.echo("".join(line(texts) + "\n" for row in cells for texts in zip_longest(*row, fillvalue="")), nl=False)
 
 
 def print_findings(findings: Iterable[Finding]) -> None:

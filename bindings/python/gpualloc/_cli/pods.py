@@ -10,33 +10,32 @@ from .documents import label
 from .dpu_clusters import field
 from .dump import objects_in
 
-_KINDS = ("Pod", "Deployment", "StatefulSet", "ReplicaSet", "DaemonSet", "Job", "CronJob")
-
 
 def load_pod(
     argument: str, files: Sequence[str], config_file: str | None, namespace: str | None
-) -> tuple[Loaded, dict[str, Any], bool]:
-    """The cluster, the pod or workload, and whether that came from a manifest."""
+) -> tuple[Loaded, list[dict[str, Any]], bool]:
+    """The cluster, the objects asked about, and whether those came from a file of manifests."""
     if argument == "-" and (not files or "-" in files):
         raise Error("the pod and the cluster cannot both come from standard input")
     if _is_manifest(argument):
-        manifest = _read_manifest(argument, namespace)
-        exported = identity(manifest) if field(manifest, "metadata", "uid") else None
-        return load_cluster(files, config_file, exported), manifest, True
+        manifests = [_in_namespace(one, namespace, argument) for one in objects_in(argument)]
+        exported = next((identity(one) for one in manifests if field(one, "metadata", "uid")), None)
+        return load_cluster(files, config_file, exported), manifests, True
     name = _pod_name(argument, namespace)
     loaded = load_cluster(files, config_file, name)
     for pod in loaded.pods:
         if identity(pod) == name:
-            return loaded, pod, False
+            return loaded, [pod], False
     where = "; it has no Pod objects at all" if "Pod" in loaded.missing else ""
     raise Error(f"there is no file {argument!r}, and no pod {'/'.join(name)} in the input{where}")
 
 
 def _is_manifest(argument: str) -> bool:
-    if argument == "-" or argument.endswith((".yaml", ".yml", ".json")):
+    """A directory may have a pod's name, so it must be written as a path: `./jobs` or `jobs/`."""
+    if argument == "-" or argument.endswith((".yaml", ".yml", ".json", "/")):
         return True
     try:
-        return Path(argument).exists() and not Path(argument).is_dir()
+        return Path(argument).exists() and (argument.startswith((".", "/")) or not Path(argument).is_dir())
     except OSError:
         return False
 
@@ -53,16 +52,10 @@ def _pod_name(argument: str, namespace: str | None) -> tuple[str, str]:
     return (parts[0], parts[1]) if len(parts) == 2 else (namespace or "default", parts[0])
 
 
-def _read_manifest(source: str, namespace: str | None) -> dict[str, Any]:
-    """The one pod or workload of a file, in its namespace."""
-    objects = objects_in(source)
-    found = [one for one in objects if str(one.get("kind", "Pod")) in _KINDS]
-    if len(found) != 1:
-        has = len(found) or f"the kinds {sorted({str(one['kind']) for one in objects})[:5]}"
-        raise Error(f"{label(source)}: expected one Pod, or one workload with a pod template; it has {has}")
-    metadata = found[0].get("metadata") or {}
+def _in_namespace(manifest: dict[str, Any], namespace: str | None, source: str) -> dict[str, Any]:
+    metadata = manifest.get("metadata") or {}
     if not isinstance(metadata, dict):
         raise Error(f"{label(source)}: metadata: is not a mapping")
     if namespace and metadata.get("namespace") not in (None, "", namespace):
         raise Error(f"{label(source)}: its namespace is {metadata['namespace']!r}, but -n names {namespace!r}")
-    return {**found[0], "metadata": {**metadata, "namespace": metadata.get("namespace") or namespace or "default"}}
+    return {**manifest, "metadata": {**metadata, "namespace": metadata.get("namespace") or namespace or "default"}}

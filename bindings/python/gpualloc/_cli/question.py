@@ -1,50 +1,74 @@
-"""What `explain` and `capacity` share: a pod, a cluster, and how to judge the one on the other."""
+"""What `explain` and `capacity` share: some pods, a cluster, and how to judge the one on the other."""
 
 import functools
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import click
 
+from .. import Error
+from .._types import Note, Prospect
 from . import options
 from .clusters import Loaded
+from .documents import label
+from .grouping import some
 from .output import print_findings, print_json, say
 from .pods import load_pod
 
-_ALWAYS = ["devices", "quota"]
-_BASIC = ["cordon", "taints", "node selector and affinity", "CPU", "memory", "pod count", "host ports"]
-_NEVER = ["pod affinity", "topology spread", "volumes", "resource claims", "other resources", "preemption"]
+_CHECKS = [
+    "cordon",
+    "taints",
+    "node selector and affinity",
+    "CPU",
+    "memory",
+    "pod count",
+    "host ports",
+    "pod affinity",
+    "topology spread",
+    "volumes",
+    "other resources",
+]
 
 
 @dataclass(frozen=True)
 class Question:
     loaded: Loaded
-    pod: dict[str, Any]
-    #: The keywords of `Cluster.explain` and `Cluster.capacity`.
+    manifests: list[dict[str, Any]]
+    #: The keywords of `Cluster.explain_all` and `Cluster.capacity_all`.
     keywords: dict[str, Any]
     as_json: bool
 
     @property
     def not_checked(self) -> list[str]:
-        return _NEVER if self.keywords["scheduler_checks"] else [*_BASIC, *_NEVER]
+        return [] if self.keywords["scheduler_checks"] else _CHECKS
 
     def print_json(self, answer: dict[str, Any]) -> None:
         missing, findings = self.loaded.missing, self.loaded.cluster.findings
         print_json({**answer, "not_checked": self.not_checked, "missing_kinds": missing, "findings": findings})
 
-    def print_caveats(self, judged: bool) -> None:
-        if judged:
-            say()
-            say(f"Checked: {', '.join(one for one in (*_ALWAYS, *_BASIC) if one not in self.not_checked)}.")
-            say(f"Not checked: {', '.join(self.not_checked)}.")
-        for line in self.loaded.notes():
+    def print_caveats(self, notes: Iterable[Note]) -> None:
+        """What holds for every pod of the question."""
+        lines = list(dict.fromkeys(f"{note['message'][:1].upper()}{note['message'][1:]}." for note in notes))
+        if self.not_checked:
+            lines[:0] = ["Checked: devices, quota.", f"Not checked: {', '.join(self.not_checked)}."]
+        for line in [""] * bool(lines) + lines:
             say(line)
         print_findings(self.loaded.cluster.findings)
 
 
-def command(answer: Callable[[Question], bool]) -> click.Command:
-    """Makes a command of a function that prints its answer, and returns whether that is "yes"."""
+def is_of_the_input(note: Note) -> bool:
+    return note["code"] == "missing-kind"
+
+
+def print_notes(notes: Iterable[Mapping[str, Any]], lead: str = "") -> None:
+    for line in some([f"{lead or note['code']}: {note['message']}" for note in notes]):
+        say(f"  {line}")
+
+
+def command(answer: Callable[[Question], Prospect]) -> click.Command:
+    """Makes a command of a function that prints its answer, and returns the prospect."""
 
     @click.command()
     @click.argument("pod")
@@ -56,14 +80,19 @@ def command(answer: Callable[[Question], bool]) -> click.Command:
         "--without", multiple=True, metavar="NODE", help="Leave this node out; repeatable. Its pods are not moved."
     )
     @click.option(
-        "--scheduler-checks/--no-scheduler-checks", default=True, help=f"Also check {', '.join(_BASIC)}. Default: yes."
+        "--scheduler-checks/--no-scheduler-checks",
+        default=True,
+        help="Also apply kube-scheduler's filters and the API server's admission. Default: yes.",
     )
     @functools.wraps(answer)
     def ask(
         pod: str, files: Sequence[str], config_file: str | None, namespace: str | None, output: str, **keywords: Any
     ) -> None:
-        loaded, subject, is_manifest = load_pod(pod, files, config_file, namespace)
-        question = Question(loaded, subject, {**keywords, "admit": is_manifest}, as_json=output == "json")
-        click.get_current_context().exit(0 if answer(question) else 1)
+        loaded, manifests, from_file = load_pod(pod, files, config_file, namespace)
+        try:
+            prospect = answer(Question(loaded, manifests, {**keywords, "admit": from_file}, as_json=output == "json"))
+        except Error as problem:
+            raise Error(re.sub("^manifests(?=: )", lambda _: label(pod), str(problem))) from None
+        click.get_current_context().exit({"fits": 0, "cannot-tell": 3}.get(prospect, 1))
 
     return ask

@@ -46,7 +46,8 @@ def audit(
     """Find what is held twice, over-committed, left behind or unreadable.
 
     It reads Nodes, Pods, ResourceQuotas, TensorFusion's GPUs, DPUServiceIPAMs and nv-ipam's pools. With -n, it shows
-    only the problems that involve an object of that namespace. The answer is "no" if there is a problem.
+    only the problems that involve an object of that namespace. The answer is "no" if there is a problem, and
+    otherwise "cannot tell" if some accelerators could not be read.
     """
     config = checked_config(config_file)
     pools = {
@@ -63,19 +64,20 @@ def audit(
     names = sources(files, RESOURCES)
     found = stream(names, run) or run(read_listing(names, RESOURCES))
     problems = [one for one in found["problems"] if not namespace or _involves(one, namespace)]
+    unchecked = found["unchecked"]
     missing = [kind for kind in _UNCHECKED if kind not in found["kinds"]]
     if output == "json":
         print_json({**found, "problems": problems, "missing_kinds": missing})
     else:
-        _print_problems(problems)
+        _print_problems([*problems, *unchecked, *found["notes"]])
         read = ", ".join(f"{found['kinds'][kind]} {kind}" for kind in _READ if kind in found["kinds"])
         count = f"{len(problems) or 'No'} problem{'s' * (len(problems) != 1)}"
-        say(f"{count} in {read or 'no'} objects.")
+        say(f"{count} in {read or 'no'} objects{', but some accelerators were not read' if unchecked else ''}.")
         if skipped := [kind for kind in found["kinds"] if kind and kind not in _READ]:
             say(f"Not read: {', '.join(some(skipped))}.")
         for kind in missing:
             say(f"The input has no {kind} objects, so {_UNCHECKED[kind]} not checked.")
-    click.get_current_context().exit(1 if problems else 0)
+    click.get_current_context().exit(1 if problems else 3 if unchecked else 0)
 
 
 def _involves(problem: Problem, namespace: str) -> bool:

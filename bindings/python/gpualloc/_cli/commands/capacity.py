@@ -1,50 +1,39 @@
 """`gpualloc capacity`"""
 
-import copy
 from collections import defaultdict
-from typing import Any
 
-from ... import tensor_fusion
-from ..._types import NodeCapacity
-from ..dpu_clusters import field
+from ..._types import NodeCapacity, Prospect
 from ..grouping import MOST_ROWS, alike
-from ..output import print_table, say
-from ..question import Question, command
+from ..output import say
+from ..question import Question, command, is_of_the_input, print_notes
+from ..tables import print_table
 
 
 @command
-def capacity(question: Question) -> bool:
+def capacity(question: Question) -> Prospect:
     """Say how many more of POD fit, and what runs out first.
 
-    POD is namespace/name of a pod in the input, or the manifest of a Pod, Deployment, StatefulSet or Job. The answer
-    is "no" if none fits.
+    POD is namespace/name of a pod in the input, or a file of manifests, whose pod templates are each counted alone.
+    The answer is "no" if there is one of which none fits.
     """
-    room = question.loaded.cluster.capacity(_without_assigned_port(question.pod), **question.keywords)
-    nodes = room.nodes
+    rooms = question.loaded.cluster.capacity_all(question.manifests, **question.keywords)
+    worst = rooms[0]
     if question.as_json:
-        question.print_json({"count": room.count, "reason": room.reason, "message": room.message, "nodes": nodes})
-    else:
+        several = {"templates": [room.to_dict() for room in rooms]} if len(rooms) > 1 else {}
+        question.print_json(worst.to_dict() | several)
+        return worst.prospect
+
+    for room in rooms:
+        if room is not worst:
+            say()
         say(room.message, "bold")
-        if nodes:
+        print_notes((note for note in room.unchecked if note["message"] not in room.message), "unchecked")
+        print_notes(note for note in room.notes if not is_of_the_input(note))
+        if nodes := room.nodes:
             say()
             _print_nodes(nodes)
-        question.print_caveats(judged=bool(nodes))
-    return room.count > 0
-
-
-def _without_assigned_port(pod: dict[str, Any]) -> dict[str, Any]:
-    """TensorFusion would give each copy a host port of its own."""
-    assigned = field(pod, "metadata", "annotations", tensor_fusion.KEYS.port_number)
-    pod = copy.deepcopy(pod)
-    for container in _listed(field(pod, "spec", "containers")) if assigned else ():
-        for port in _listed(field(container, "ports")):
-            if str(field(port, "hostPort")) == str(assigned):
-                del port["hostPort"]
-    return pod
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
+    question.print_caveats(note for room in rooms for note in room.notes if is_of_the_input(note))
+    return worst.prospect
 
 
 def _print_nodes(nodes: dict[str, NodeCapacity]) -> None:

@@ -1,80 +1,81 @@
 """`gpualloc explain`"""
 
 from collections import Counter, defaultdict
-from typing import Any
 
 from ... import NodeReport, Report, tensor_fusion
-from ..._types import NearestMiss, Note
+from ..._types import NearestMiss, Note, Prospect
 from ..dpu_clusters import field
 from ..grouping import MOST_ROWS, alike, some
-from ..output import print_table, say
-from ..question import Question, command
+from ..output import say
+from ..question import Question, command, is_of_the_input, print_notes
+from ..tables import print_table
 
-_VERDICTS = {"fits": "yes", "not-now": "not now", "excluded": "excluded", "never-fits": "never"}
+_VERDICTS = {
+    "fits": "yes",
+    "cannot-tell": "cannot tell",
+    "not-now": "not now",
+    "excluded": "excluded",
+    "never-fits": "never",
+}
 
 
 @command
-def explain(question: Question) -> bool:
+def explain(question: Question) -> Prospect:
     """Say where POD would go, or why nowhere.
 
-    POD is namespace/name of a pod in the input, or the manifest of a Pod, Deployment, StatefulSet or Job.
+    POD is namespace/name of a pod in the input, or a file of manifests. The answer is "no" if any pod template has
+    room for no pod.
     """
-    cluster = question.loaded.cluster
-    report = cluster.explain(question.pod, **question.keywords)
-    state = [*report.state, *_tensor_fusion_state(question)]
-    replicas = _replicas(question.pod) if report.best else 1
-    room = cluster.capacity(question.pod, **question.keywords).count if replicas > 1 else None
-    unread = "; ".join(one["message"] for one in report.unread)
-    prospect = "never-fits" if unread else report.prospect
-    message = f"would not get its device: {unread}" if unread else report.message
-
+    answer = question.loaded.cluster.explain_all(question.manifests, **question.keywords)
+    index_state = _tensor_fusion_state(question)
     if question.as_json:
-        question.print_json(
-            {
-                "fits": prospect == "fits",
-                "prospect": prospect,
-                "message": message,
-                "state": state,
-                "best": [] if unread else report.best,
-                "nearest_miss": report.nearest_miss,
-                "replicas": None if room is None else {"wanted": replicas, "room": room},
-                "nodes": {name: _node_json(node) for name, node in report.nodes.items()},
-            }
-        )
-    else:
-        say(message, "bold")
-        for note in state:
-            say(f"  {note['code']}: {note['message']}")
-        if room is not None:
-            say(f"It wants {replicas} replicas, and there is room for {room}.")
-        judged = bool(report.nodes) and not unread
-        if judged:
+        data = answer.to_dict()
+        question.print_json(data | {"state": data["state"] + index_state} if index_state else data)
+        return answer.prospect
+
+    reports = [template.report for template in answer.templates]
+    several = len(reports) > 1
+    if several:
+        say(answer.message, "bold")
+    print_notes(answer.unchecked, "unchecked")
+    for template, report in zip(answer.templates, reports, strict=True):
+        if several:
             say()
-            _print_nodes(report)
-        if judged and report.nearest_miss:
-            say()
-            _print_nearest_miss(report.nearest_miss)
-        question.print_caveats(judged)
-    return prospect == "fits"
+        _print_answer(report, index_state)
+        if several and template.replicas > 1 and report.prospect == "fits":
+            say(f"{template.together} of its {template.replicas} replicas fit beside the others.")
+        elif not several and answer.message:
+            say(answer.message)
+        _print_details(report)
+    question.print_caveats(note for report in reports for note in report.notes if is_of_the_input(note))
+    return answer.prospect
 
 
 def _tensor_fusion_state(question: Question) -> list[Note]:
-    pod = question.pod
-    if pod.get("kind", "Pod") != "Pod" or (question.keywords["admit"] and not field(pod, "metadata", "uid")):
+    pod, *others = question.manifests
+    if others or pod.get("kind", "Pod") != "Pod" or (question.keywords["admit"] and not field(pod, "metadata", "uid")):
         return []
     node = field(pod, "spec", "nodeName")
     beside = [one for one in question.loaded.pods if node and field(one, "spec", "nodeName") == node]
     return tensor_fusion.pod_state(pod, beside)
 
 
-def _replicas(workload: dict[str, Any]) -> int:
-    count = str(field(workload, "spec", "replicas") or field(workload, "spec", "parallelism"))
-    return int(count) if count.isdecimal() and len(count) < 12 else 1
+def _print_answer(report: Report, more_state: list[Note]) -> None:
+    message = report.message
+    say(message, "bold")
+    print_notes([*report.state, *more_state])
+    print_notes((note for note in report.unchecked if note["message"] not in message), "unchecked")
+    print_notes(one for one in report.unread if one["message"] not in message)
+    print_notes(note for note in report.notes if not is_of_the_input(note))
 
 
-def _node_json(node: NodeReport) -> dict[str, Any]:
-    names = ("fits", "prospect", "score", "annotations", "grants", "reasons", "devices", "objections", "message")
-    return {name: getattr(node, name) for name in names}
+def _print_details(report: Report) -> None:
+    if report.nodes:
+        say()
+        _print_nodes(report)
+    if nearest := report.nearest_miss:
+        say()
+        _print_nearest_miss(nearest)
 
 
 def _lines(node: NodeReport) -> list[str]:
@@ -86,7 +87,8 @@ def _lines(node: NodeReport) -> list[str]:
 
 
 def _print_nodes(report: Report) -> None:
-    best, order = set(report.best), list(_VERDICTS)
+    order = list(_VERDICTS)
+    best = {name for name in report.best if report.nodes[name].grants and report.nodes[name].prospect == "fits"}
     nearest = report.nearest_miss["node"] if report.nearest_miss else None
     nodes = sorted(
         report.nodes.values(),
@@ -117,4 +119,4 @@ def _print_nearest_miss(nearest: NearestMiss) -> None:
     rows = [
         [one["device"] or "(any)", one["message"], some(one["holders"])] for one in nearest["obstacles"][:MOST_ROWS]
     ]
-    print_table(["DEVICE", "LACKS", "HELD BY"], rows)
+    print_table(["DEVICE", "LACKS", "HELD BY"], rows, expendable=["DEVICE"])

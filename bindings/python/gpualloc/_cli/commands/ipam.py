@@ -9,7 +9,8 @@ from ..dpu_clusters import field, full_name
 from ..dump import objects_in, read_for_planning
 from ..grouping import some
 from ..ipam_report import Data, Setting
-from ..output import plain, print_findings, print_json, print_table, say, warn
+from ..output import plain, print_findings, print_json, say, warn
+from ..tables import print_table
 
 #: A table cell lists this many ranges at most. `-o json` has them all.
 _MOST_RANGES = 8

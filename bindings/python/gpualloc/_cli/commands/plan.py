@@ -9,7 +9,8 @@ from ..._types import Action
 from .. import dpu_clusters, options
 from ..documents import label, read_documents
 from ..dump import read_for_planning
-from ..output import print_findings, print_json, print_table, say, warn
+from ..output import print_findings, print_json, say, warn
+from ..tables import print_table
 
 #: In a file of options, the name that stands for all of that operator's planners.
 _ALL_OF_TENSOR_FUSION = "TensorFusion"

@@ -12,7 +12,8 @@ from rich.progress import track
 
 from ... import STRATEGY_NAMES, Error, Packing, Simulation
 from .. import options
-from ..output import print_json, print_table, say, warn
+from ..output import print_json, say, warn
+from ..tables import print_table
 from ..traces import NODE_COLUMNS, POD_COLUMNS, read_table
 
 _FIGURES = ("a100", "a130", "rejected_100", "rejected_130", "large_rejected_100", "large_rejected_130")
