@@ -6,7 +6,7 @@ find_package(Threads REQUIRED)
 
 set(vectors_source ${PROJECT_SOURCE_DIR}/tests/vectors)
 file(GLOB_RECURSE vectors RELATIVE ${vectors_source} CONFIGURE_DEPENDS ${vectors_source}/*.gz)
-list(FILTER vectors EXCLUDE REGEX "^dra/")
+list(FILTER vectors EXCLUDE REGEX "^(dra|scheduling)/")
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/vectors/placement)
 foreach(packed ${vectors})
   string(REGEX REPLACE "\\.gz$" "" plain ${packed})

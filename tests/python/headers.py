@@ -41,7 +41,9 @@ def _read(text, members, bases):
             members.setdefault(full, set())
             if found := _TYPE.match(line):
                 scope, public = None if line.endswith("};") else full, not line.startswith("class")
-                bases[full] = re.findall(r"(?<!private )\b[A-Z]\w+", (found[2] or "").replace("PodFollower", "Follower"))
+                bases[full] = re.findall(
+                    r"(?<!private )\b[A-Z]\w+", (found[2] or "").replace("PodFollower", "Follower")
+                )
                 if line.startswith("enum") and scope is None:
                     members[full] |= set(re.findall(r"\w+", line.partition("{")[2]))
 

@@ -26,6 +26,7 @@ SAMPLE_RUNS = {
     "capacity": ["ml/train-big-0", "-f", CLUSTER],
     "explain": ["ml/train-big-0", "-f", CLUSTER],
     "ipam": ["-f", POOL],
+    "pending": ["-f", CLUSTER],
     "plan": ["-f", POOL],
     "simulate": ["--strategy", "hami", "--runs", 1],
     "top": ["-f", CLUSTER],

@@ -38,15 +38,14 @@ def test_explain_says_node_by_node_why_the_captured_pod_is_pending():
     for words in (
         "does not fit now",
         "The nearest miss is gpu-a100-1",
-        "Not checked: pod affinity",
-        "no device is registered",
+        "nvidia.com/gpu: 8 wanted, and the node has none",
         "8 devices wanted, 2 eligible",
-        "8 distinct devices wanted, 0 present",
         "4 devices: memory: 81920 wanted, 0 free",
         "1 device: unhealthy",
         "no ResourceQuota objects",
     ):
         assert words in result.stdout
+    assert "Not checked" not in result.stdout
     as_data = json.loads(run("explain", "train-big-0", "-n", "ml", "-o", "json", stdin=CLUSTER.read_bytes()).stdout)
     assert as_data["nodes"]["gpu-l40s-1"]["reasons"] == {
         "AllocatedCardsInsufficientRequest": 3,

@@ -95,7 +95,8 @@ def test_a_terminal_with_no_file_gets_the_pipeline_to_use():
     )
     os.close(leader), os.close(follower)
     assert result.returncode == 2
-    assert "kubectl get nodes,pods,resourcequotas -A -o json | python -m gpualloc explain ml/a" in result.stderr
+    assert "kubectl get nodes,pods,namespaces,resourcequotas,limitranges," in result.stderr
+    assert " -A -o json | python -m gpualloc explain ml/a" in result.stderr
 
 
 def test_json_on_a_pipe_is_streamed_to_the_same_answer():

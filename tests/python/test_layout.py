@@ -13,6 +13,7 @@ FLOORS = {
     "kube": 2,
     "dra": 3,
     "placement": 3,
+    "scheduling": 3,
     "vendors": 3,
     "cluster": 4,
     "tensor_fusion": 5,
@@ -49,7 +50,7 @@ def test_an_umbrella_header_has_all_of_its_folder():
     assert {path.name for path in HEADERS.iterdir() if path.is_dir()} == FLOORS.keys()
     for name in FLOORS:
         public = {f"gpualloc/{name}/{path.name}" for path in (HEADERS / name).glob("*.hpp")}
-        assert public - reached(f"gpualloc/{name}.hpp", set()) == set()
+        assert not public or public <= reached(f"gpualloc/{name}.hpp", set())
 
 
 def test_the_allocators_and_the_policies_know_no_json():
@@ -59,6 +60,25 @@ def test_the_allocators_and_the_policies_know_no_json():
     assert len(policies) == 11
     for name in ["core", "ports", "indices", "ip", "devices", "placement", *policies]:
         assert not any("nlohmann" in header for header in reached(f"gpualloc/{name}.hpp", set())), name
+
+
+def mentions(pattern, *folders):
+    paths = (path for one in folders for path in one.rglob("*.[chi]pp"))
+    return [path for path in paths if re.search(pattern, path.read_text())]
+
+
+def test_only_its_backend_knows_hami():
+    assert [
+        path for path in mentions(r"\bhami::(?!config\(\)\);)", HEADERS / "cluster") if "backends" not in path.parts
+    ] == []
+
+
+def test_the_bindings_reach_into_no_class():
+    assert mentions(r"\wAccess\b", ROOT / "bindings") == []
+
+
+def test_amounts_are_parsed_on_entry():
+    assert mentions(r"\bQuantity[( ]", HEADERS / "cluster", HEADERS / "scheduling") == []
 
 
 def test_no_macro_leaks():
