@@ -74,9 +74,11 @@ template <class Read, class Seen, class Gone>
 FollowedKind followed(Kind kind, Read read, Seen seen, Gone gone) {
   using Value = std::invoke_result_t<Read, const Json&>;
   return {std::move(kind),
-          [read](const Json& object) -> FollowedKind::Value { return std::make_shared<Value>(read(object)); },
-          [seen](void* value, const Arrival& arrival) { seen(*static_cast<Value*>(value), arrival); },
-          [gone](const Departure& departure) -> std::string {
+          [read = std::move(read)](const Json& object) -> FollowedKind::Value {
+            return std::make_shared<Value>(read(object));
+          },
+          [seen = std::move(seen)](void* value, const Arrival& arrival) { seen(*static_cast<Value*>(value), arrival); },
+          [gone = std::move(gone)](const Departure& departure) -> std::string {
             if constexpr (std::is_void_v<std::invoke_result_t<Gone, const Departure&>>) {
               gone(departure);
               return {};
