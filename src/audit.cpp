@@ -1,1 +1,2 @@
 #include <gpualloc/reports/impl/audit.ipp>
+#include <gpualloc/reports/impl/cluster.ipp>

@@ -3,6 +3,7 @@
 /// Questions that span a whole cluster: the audit, plans for a dump, and the packing experiment.
 
 #include <gpualloc/reports/audit.hpp>
+#include <gpualloc/reports/cluster.hpp>
 #include <gpualloc/reports/plans.hpp>
 #include <gpualloc/reports/simulate.hpp>
 #include <gpualloc/reports/trace.hpp>

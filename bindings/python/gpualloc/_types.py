@@ -223,7 +223,7 @@ class DeviceTotals(TypedDict):
 
 class NodeUsage(TypedDict):
     name: str
-    status: Literal["ready", "cordoned", "down"]
+    status: Literal["ready", "cordoned", "down", "unknown"]
     devices: list[DeviceUsage]
     totals: DeviceTotals
     resources: list[ResourceUsage]

@@ -1,4 +1,6 @@
 #include <gpualloc/reports/audit.hpp>
+#include <gpualloc/reports/cluster.hpp>
+#include <memory>
 
 #include "cluster.hpp"
 #include "file.hpp"
@@ -42,12 +44,21 @@ py::dict audit_objects(py::handle source, py::handle config, std::optional<std::
                   "unchecked"_a = with_remedies(found.unchecked), "notes"_a = with_remedies(found.notes));
 }
 
+std::unique_ptr<Shared<Cluster>> make_whole_cluster(py::handle objects, py::handle config, const Now& now) {
+  auto cluster = std::make_unique<Shared<Cluster>>(reports::make_cluster(make_config(config)));
+  if (!objects.is_none()) sync(*cluster, objects, {}, {}, now);
+  return cluster;
+}
+
 const Area audit_area("audit", 6, [](py::module_& module) {
   const tensor_fusion::HostPortOptions defaults;
   module.def("audit", &audit_objects, "objects"_a, "config"_a = py::none(), py::kw_only(),
              "node_range"_a = defaults.node_range, "cluster_range"_a = defaults.cluster_range,
              "domain"_a = defaults.domain, "pools"_a = py::none(), "now"_a = py::none(),
              "What is held twice, over-committed, left behind or unreadable, and what to do about it.");
+  module.def("make_cluster", &make_whole_cluster, "objects"_a = py::none(), "config"_a = py::none(), py::kw_only(),
+             "now"_a = py::none(),
+             "A Cluster that also judges TensorFusion's workers and clients, and shows its GPUs.");
 });
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <functional>
 #include <gpualloc/cluster/extender.hpp>
 #include <gpualloc/kube/stream.hpp>
+#include <gpualloc/reports/cluster.hpp>
 #include <memory>
 #include <set>
 
@@ -37,9 +38,9 @@ std::unique_ptr<SharedCluster> make_cluster(py::handle objects, py::handle confi
 }
 
 /// Returns the cluster, the kinds that the file has, and with `keep` the pod of that name and all that are starting.
-py::tuple load_file(py::handle source, py::handle config,
-                    const std::optional<std::pair<std::string, std::string>>& keep, const Now& now) {
-  auto cluster = make_cluster(py::none(), config, {}, now);
+py::tuple load_file(Cluster fresh, py::handle source, const std::optional<std::pair<std::string, std::string>>& keep,
+                    const Now& now) {
+  auto cluster = std::make_unique<SharedCluster>(std::move(fresh));
   std::set<std::string> kinds;
   Json kept = Json::array();
   const auto visit = [&](const detail::Item& item) {
@@ -119,7 +120,9 @@ void bind_cluster(py::module_& module) {
   type.def(py::init(&make_cluster), "objects"_a = py::none(), config, py::kw_only(), "strategy"_a = py::none(), now)
       .def_static(
           "load",
-          [](py::handle file, py::handle changes, Now at) -> py::object { return load_file(file, changes, {}, at)[0]; },
+          [](py::handle file, py::handle changes, Now at) -> py::object {
+            return load_file(Cluster(make_config(changes)), file, {}, at)[0];
+          },
           "file"_a, config, py::kw_only(), now)
       .def(
           "set_strategy",
@@ -192,7 +195,11 @@ void bind_cluster(py::module_& module) {
           "What `usage` leaves out: accelerators that were not read, and running pods that have no record.")
       .def("usage_by_namespace",
            [](const SharedCluster& self) { return without_gil([&] { return self->usage_by_namespace(); }); });
-  module.def("_load", &load_file, "file"_a, "config"_a, "keep"_a, now);
+  module.def(
+      "_load",
+      [](py::handle file, py::handle changes, const std::optional<std::pair<std::string, std::string>>& keep,
+         const Now& at) { return load_file(reports::make_cluster(make_config(changes)), file, keep, at); },
+      "file"_a, "config"_a, "keep"_a, now);
 }
 
 void bind_extender(py::module_& module) {

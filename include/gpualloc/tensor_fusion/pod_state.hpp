@@ -54,7 +54,7 @@ inline std::vector<Note> pod_state(const kube::Pod& pod, const Json& pods, const
         {"missed-webhook", "it asks for a host port and was given none; check the webhook and create the pod again"});
   if (pod.phase == "Running" || !detail::is_tf_worker(pod.meta, keys)) return notes;
   if (pod.meta.annotation(keys.gpu_pool) && !detail::tf_held_gpus(pod.meta, keys))
-    notes.push_back({"awaits-gpus", "TensorFusion has given it no GPUs yet, and whether any fit is not judged here"});
+    notes.push_back({"awaits-gpus", "TensorFusion has given it no GPUs yet"});
   const auto claimed = decode_claim(pod, keys);
   if (!claimed)
     notes.push_back(

@@ -3,6 +3,7 @@ from os import PathLike
 from typing import IO
 
 from .._types import Audit, Config, Object, Objects, Time
+from .cluster import Cluster
 
 def audit(
     objects: Objects | str | PathLike[str] | IO[bytes],
@@ -14,3 +15,6 @@ def audit(
     pools: Mapping[str, Sequence[Object]] | None = None,
     now: Time | None = None,
 ) -> Audit: ...
+def make_cluster(
+    objects: Objects | None = None, config: Config | None = None, *, now: Time | None = None
+) -> Cluster: ...
