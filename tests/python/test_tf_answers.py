@@ -85,6 +85,7 @@ def test_a_gpu_that_is_down_may_come_back_and_one_that_is_unreadable_is_a_doubt(
     broken = cluster(gpus=[gpu("a", size="100/lots")])
     assert explain(broken, waiting("10/1Gi")).prospect == "cannot-tell"
     assert [(one["code"], one["object"]) for one in broken.unchecked()] == [("unread", "GPU a")]
+    assert broken.unchecked()[0]["message"].endswith("(TensorFusion, on node n1)")
 
 
 def test_a_pod_that_names_gpus_and_is_no_worker_is_a_doubt():

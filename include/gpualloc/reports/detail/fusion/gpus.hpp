@@ -102,13 +102,17 @@ class FusionGpus {
     if (Json& notes = gpu["metadata"]["annotations"]; notes.is_object()) notes.erase(keys.gpu_missing_since);
   }
 
+  /// A GPU's name does not say whose it is or where, so each such finding gains that.
   void find_unreadable() {
-    std::map<std::string, std::string> messages;  // By object.
-    for (const Finding& one : findings_) {
-      if (one.code == "unreadable") messages.emplace(one.object, one.message);
+    std::map<std::string, Finding*> by_object;
+    for (Finding& one : findings_) {
+      if (one.code == "unreadable") by_object.emplace(one.object, &one);
     }
     const auto note = [&](const std::string& label, const std::string& node) {
-      if (const auto at = messages.find(label); at != messages.end()) unreadable_.emplace(node, at->second);
+      const auto at = by_object.find(label);
+      if (at == by_object.end()) return;
+      at->second->message += concat(" (", fusion_name, node.empty() ? "" : ", on node ", printable(node), ')');
+      unreadable_.emplace(node, at->second->message);
     };
     for (const Json* gpu : objects_->list("GPU")) note(peek_label("GPU", *gpu), node_of_gpu(*gpu));
     for (const auto& [id, pod] : objects_->holders()) note(pod_label(id), tf_peek(pod, {"spec", "nodeName"}));
