@@ -15,7 +15,9 @@ from ..tables import print_table
 #: In a file of options, the name that stands for all of that operator's planners.
 _ALL_OF_TENSOR_FUSION = "TensorFusion"
 #: kubectl fails for a kind that the cluster does not serve, so the hint asks which it does.
-_RESOURCES = "nodes,pods,$(kubectl api-resources -o name | grep -E 'dpu.nvidia.com|tensor-fusion.ai' | paste -sd, -)"
+_RESOURCES = (
+    "nodes,pods,jobs,$(kubectl api-resources -o name | grep -E 'dpu.nvidia.com|tensor-fusion.ai' | paste -sd, -)"
+)
 
 
 @click.command()
@@ -95,8 +97,12 @@ def _configured(keys: tensor_fusion.Keys, source: str | None) -> list[Planner]:
 
 
 def _print_plans(plans: Sequence[dict[str, Any]]) -> None:
-    shown = [one for one in plans if one["actions"] or one["error"] or one["findings"]]
-    for one in shown:
+    told: set[str] = set()
+    for one in plans:
+        news = [finding for finding in one["findings"] if finding["message"] not in told]
+        told.update(finding["message"] for finding in news)
+        if not (one["actions"] or one["error"] or news):
+            continue
         planner = "" if one["planner"] == one["kind"] else f" ({one['planner']})"
         delay = "" if one["requeue_after"] is None else f", again in {one['requeue_after']:g} s"
         say(f"{_object(one)}{planner}{delay}", "bold")
@@ -105,7 +111,7 @@ def _print_plans(plans: Sequence[dict[str, Any]]) -> None:
             print_table(["ACTION", "OBJECT", "CLUSTER", "WHY"], rows)
         if one["error"]:
             say(f"fails: {one['error']}", "red")
-        print_findings(finding for finding in one["findings"] if finding["message"] != one["error"])
+        print_findings(finding for finding in news if finding["message"] != one["error"])
         say()
     busy = sum(not one["settled"] for one in plans)
     failed = sum(bool(one["error"]) for one in plans)
