@@ -11,6 +11,7 @@ from gpualloc import tensor_fusion as tf
 from planning import NOW, MemoryStore, World, merged, steps
 from support import run, save
 from tf_objects import KEYS, amounts, gpu, gpu_node, hypervisor, make, node, pool, pool_spec, provider, worker, workload
+from tf_site import owned_by
 
 WORKLOAD, GPU_NODE, POOL = tf.workload_planner(), tf.gpu_node_planner(), tf.pool_planner()
 HYPERVISOR = {"hypervisor": {"image": "hypervisor:1"}}
@@ -141,6 +142,13 @@ def test_a_long_node_names_hypervisor_is_found_under_either_name(name):
         pod = hypervisor(name, metadata={"name": pod_name, "uid": "w"})
         assert GPU_NODE.plan(objects[0], [*objects, pod], NOW).actions == []
         assert GPU_NODE.affected({"object": pod}, [*objects, pod]) == [("", name)]
+
+
+def test_a_hypervisor_in_another_namespace_counts_only_if_its_gpu_node_owns_it():
+    owned = hypervisor(ns="tf", metadata=owned_by(gpu_node()))
+    made = GPU_NODE.plan(gpu_node(), [node(), pool_with(), owned], NOW)
+    assert (made.actions, [one["code"] for one in made.findings]) == ([], ["namespace"])
+    assert work(GPU_NODE.plan(gpu_node(), [node(), pool_with(), hypervisor(ns="tf")], NOW)) == ["create-hypervisor"]
 
 
 def running(*arguments, **status):

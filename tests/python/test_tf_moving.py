@@ -6,11 +6,12 @@ from collections import Counter
 
 import pytest
 
+import gpualloc as ga
 from control_plane import control_plane
 from gpualloc import tensor_fusion as tf
-from planning import MemoryStore
+from planning import ApiStore, MemoryStore
 from support import run, save
-from tf_objects import KEYS, amounts
+from tf_objects import KEYS, amounts, client, gpu, partition, provider, spoiled
 from tf_site import RELEASES, THEIRS, Site, definitions, label, real_site, template
 
 IN_MEMORY = [pytest.param((release, False), id=release) for release in RELEASES]
@@ -76,6 +77,54 @@ def test_a_running_cluster_is_taken_over_without_a_restart(site, tmp_path):
     assert {label(one, KEYS.pod_template_hash) for one in site.pods("worker") if label(one, KEYS.workload) == "w0"} == {
         THEIRS
     }
+
+
+@everywhere
+def test_a_new_client_is_connected_to_an_adopted_worker(site):
+    site.start().run(0)
+    site.add(client(site.ns, annotations={KEYS.selected_workload: "w0"}))
+    site.run(10)
+    url = site.store.get("TensorFusionConnection", "c1")["status"]["connectionURL"]
+    assert url.startswith(f"native+10.0.0.1+{40000 if site.legacy else 8000}+w0-tf-worker-x-")
+
+
+@pytest.mark.parametrize("site", [IN_MEMORY[0], REAL[0]], indirect=True)
+def test_workers_of_every_isolation_are_accepted_and_recorded(site):
+    mounts = [{"name": "driver", "hostPath": "/usr/local/Ascend", "mountPath": "/ascend"}]
+    model = {"model": "910B", "fullModelName": "Ascend 910B"}
+    site.add(provider("Ascend", [partition("vir02", "25", 8)], model, {"hypervisor": {"hostPathMounts": mounts}}))
+    if isinstance(site.store, ApiStore):
+        runtime = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "ascend"}}
+        site.store.create(runtime | {"handler": "ascend"})
+    cards = {
+        "mig": ({"isolationMode": "partitioned"}, {"isolation": "partitioned", "vendor": "NVIDIA"}),
+        "npu": (
+            {"isolationMode": "partitioned", "vendor": "Ascend", "gpuModel": "910B"},
+            {"isolation": "partitioned", "vendor": "Ascend"},
+        ),
+        "dynamic": ({"isolationPolicy": "Dynamic", "gpuModel": "L4"}, {"isolation": "hard", "gpuModel": "L4"}),
+    }
+    for name, (status, spec) in cards.items():
+        site.add(gpu(name, "n0", pool="c-own", **status))
+        site.add_workload(name, "c-own", request="10/4Gi")
+        site.store.edit("TensorFusionWorkload", name, {"spec": spec})
+    site.start().run(10)
+    mig, npu, dynamic = (site.store.get("GPU", name)["status"] for name in cards)
+    assert [(one["templateId"], one["allocatedSlotEnd"]) for one in mig["allocatedPartitions"].values()] == [
+        ("1g.10gb", 1)
+    ]
+    assert [one["isolationGroupId"] for one in npu["allocatedPartitions"].values()] == [0]
+    assert dynamic["activeIsolationMode"] == "hard"
+    assert_at_rest(site)
+    for name in cards:
+        site.store.remove("TensorFusionWorkload", name)
+    site.run(10)
+    for status in (site.store.get("GPU", name)["status"] for name in cards):
+        assert (status["available"], status.get("allocatedPartitions", {}), status.get("activeIsolationMode")) == (
+            amounts("100/40Gi"),
+            {},
+            None,
+        )
 
 
 CHANGES = {
@@ -179,3 +228,26 @@ def test_the_other_releases_options_grant_and_delete_nothing(site):
     for name in (("TensorFusionWorkload", "new"), ("GPUNode", "n0")):
         assert "legacy_status" in site.plans[name].error
         assert "release" in [finding["code"] for finding in site.plans[name].findings]
+
+
+@in_memory
+def test_a_malformed_object_in_the_middle_of_a_rollout_raises_nothing(site):
+    site.start().run(10)
+    site.change_pool("own", {"componentConfig": {name: change[name] for name, change in CHANGES.items()}})
+    site.run(0)
+    site.store.edit("TensorFusionWorkload", "w4", {"spec": {"replicas": 2}})
+    site.store.remove("Pod", "hypervisor-n4")
+    everything, dice, failures = site.objects(), random.Random(4), 0
+    snapshot = ga.Snapshot(everything)
+    subjects = [(one, snapshot.list(one.kind)[-1]["metadata"]) for one in site.planners]
+    kinds = sorted({one["kind"] for one in everything})
+    for _ in range(150):
+        whole = snapshot.list(dice.choice(kinds))[-1]
+        part = dice.choice([key for key in ("spec", "status") if key in whole])
+        snapshot.apply({"object": whole | {part: spoiled(whole[part], dice)}})
+        for planner, meta in subjects:
+            subject = snapshot.find(planner.kind, (meta.get("namespace", ""), meta["name"]))
+            failures += planner.plan(subject, snapshot, site.now).error is not None
+        tf.billing(snapshot, 60, legacy_status=site.legacy, now=site.now)
+        snapshot.apply({"object": whole})
+    assert failures > 0

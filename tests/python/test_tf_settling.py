@@ -19,6 +19,7 @@ from tf_objects import (
     node,
     pool_spec,
     sizes,
+    spoiled,
     workload,
 )
 from tf_site import WATCHES, CachingStore, definitions
@@ -145,19 +146,11 @@ def test_every_planner_maps_events_and_survives_malformed_objects():
     ):
         assert planner.affected({"object": world.home.get(kind, name)}, snapshot) == expected
 
-    def spoiled(value):
-        if not isinstance(value, dict | list) or not value or dice.random() < 0.12:
-            return dice.choice([None, -1, "x", [7], {"x": []}, 1e30])
-        key = dice.choice(list(value) if isinstance(value, dict) else range(len(value)))
-        copy = value.copy()
-        copy[key] = spoiled(value[key])
-        return copy
-
     everything, failures = world.home.objects(), 0
     for _ in range(150):
         at = dice.randrange(len(everything))
         part = dice.choice([key for key in ("spec", "status", "metadata") if key in everything[at]])
-        seen = [*everything[:at], everything[at] | {part: spoiled(everything[at][part])}, *everything[at + 1 :]]
+        seen = [*everything[:at], everything[at] | {part: spoiled(everything[at][part], dice)}, *everything[at + 1 :]]
         snapshot.sync(seen)
         for planner in planners("ml", dice.random() < 0.5):
             planner.affected({"object": everything[at]}, snapshot)

@@ -8,6 +8,7 @@ import gpualloc as ga
 from gpualloc import reports
 from gpualloc import tensor_fusion as tf
 from planning import NOW, merged, steps
+from support import run
 from tf_objects import KEYS, amounts, connection, gpu, gpu_node, hypervisor, in_pool, make, node, pool, worker, workload
 from tf_site import template
 
@@ -55,6 +56,17 @@ def test_a_worker_whose_metadata_is_malformed_keeps_its_gpus():
     broken = merged(HOLDER, {"metadata": {"labels": {"team": []}}})
     made = plan(workload("new"), GPU, broken)
     assert (bodies(made, "create"), "unreadable" in [one["code"] for one in made.findings]) == ([], True)
+
+
+def test_a_gpu_that_discovery_took_the_pool_from_is_not_gone():
+    bare = merged(GPU, {"metadata": {"labels": {KEYS.gpu_pool: None}}})
+    assert [one["code"] for one in reports.audit([bare, HOLDER])["problems"]] == ["unreadable"]
+    assert bodies(plan(bare, gpu_node(), HOLDER), "patch")[0]["metadata"]["labels"] == {KEYS.gpu_pool: "p"}
+
+
+def test_the_command_line_says_once_that_the_options_are_missing():
+    pods = [merged(HOLDER, {"metadata": {"name": name, "uid": name}}) for name in "abc"]
+    assert run("plan", stdin=json.dumps(pods)).output.count("legacy_status is not set") == 1
 
 
 def test_a_pinned_worker_is_that_releases():

@@ -151,3 +151,13 @@ def client(ns="ml", annotations=None, **fields):
         spec={"containers": [{"name": "app", "image": "app:1", "env": env}]},
         **({"metadata": {"finalizers": None}} | fields),
     )
+
+
+def spoiled(value, dice):
+    """A copy with one part replaced by a value of any type."""
+    if not isinstance(value, dict | list) or not value or dice.random() < 0.12:
+        return dice.choice([None, -1, "x", [7], {"x": []}, 1e30])
+    key = dice.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    copy = value.copy()
+    copy[key] = spoiled(value[key], dice)
+    return copy

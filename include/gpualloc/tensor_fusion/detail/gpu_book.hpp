@@ -217,6 +217,7 @@ class TfGpuBook {
         const auto is_guessed = [&](const Record* held) { return held->holder.lacks_template(model); };
         if (std::ranges::any_of(on_it, is_guessed)) continue;
         std::vector<std::string> others;
+        others.reserve(on_it.size());
         for (const Record* held : on_it) others.push_back(pod_label(held->id));
         found.push_back(
             finding("overcommitted", {"GPU " + gpu.device->id}, "its workers request more than it has", others));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <gpualloc/kube/detail/kinds.hpp>
 #include <gpualloc/kube/detail/plan_builder.hpp>
 #include <gpualloc/kube/pod.hpp>
@@ -53,6 +54,10 @@ class TfGpuState {
 
   [[nodiscard]] std::vector<Finding> findings() const {
     std::vector<Finding> found = book.findings();
+    std::erase_if(found, [&](const Finding& one) {  // A GPU that cannot be read is not gone.
+      const auto is_named = [&](const auto& gpu) { return contains(one.message, "device " + quote(gpu.first)); };
+      return one.code == "stale" && std::ranges::any_of(unreadable_, is_named);
+    });
     for (const Json* pool : inventory.list("GPUPool")) {
       if (auto missing = tf_missing_template(*pool, inventory)) found.push_back(*std::move(missing));
     }

@@ -3,8 +3,10 @@
 // What a node's hypervisor pod should be like.
 
 #include <algorithm>
+#include <array>
 #include <gpualloc/tensor_fusion/detail/revisions.hpp>
 #include <gpualloc/tensor_fusion/detail/sha256.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +22,27 @@ inline std::array<std::string, 2> tf_hypervisor_names(std::string_view gpu_node)
   const std::string_view start = gpu_node.substr(0, 43);
   const std::string digest = tf_hex(sha256_prefix(gpu_node)).substr(8);
   return {concat(tf_hypervisor_prefix, start.substr(0, start.find_last_not_of('-') + 1), '-', digest), whole};
+}
+
+/// A GPUNode's hypervisor under either name: the one that it owns, wherever that is; or else one in `ns`, or
+/// without that in any namespace.
+inline std::optional<TfObject> tf_find_hypervisor(const Snapshot& observed, const TfObject& gpu_node,
+                                                  const std::optional<std::string>& ns) {
+  std::optional<TfObject> found;
+  int best = 0;
+  for (const std::string& name : tf_hypervisor_names(gpu_node.meta.name)) {
+    for (const Json* object : tf_with_field(observed, "Pod", "metadata.name", name)) {
+      const Json& owners = member_of(member_of(*object, "metadata"), "ownerReferences");
+      const bool owned = std::any_of(owners.begin(), owners.end(), [&](const Json& owner) {
+        return tf_peek(owner, {"kind"}) == "GPUNode" && tf_peek(owner, {"uid"}) == gpu_node.meta.uid;
+      });
+      const int rank = (owned ? 2 : 0) + (!ns || peek_meta(*object, "namespace") == *ns ? 1 : 0);
+      if (rank <= best) continue;
+      best = rank;
+      found.emplace(*object);
+    }
+  }
+  return found;
 }
 
 /// The value of an argument of a pod's first container, written `--name=value` or `--name value`; empty if none.

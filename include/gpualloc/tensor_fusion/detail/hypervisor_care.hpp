@@ -26,10 +26,13 @@ class TfHypervisorCare {
       : pass_(&pass), node_(&node), wanted_(pass, pool, tf_revisions(pool, pass.keys)) {
     const auto names = tf_hypervisor_names(pass.self.meta.name);
     name_ = {pass.options["hypervisor_namespace"].text(), names[pass.legacy ? 1 : 0]};
-    for (const std::string& name : names) {
-      const Json* found = pass.observed.find("Pod", {name_.ns, name});
-      if (found != nullptr && !pod_) pod_.emplace(*found);
-    }
+    const auto found = tf_find_hypervisor(pass.observed, pass.self, name_.ns);
+    if (!found) return;
+    pod_.emplace(found->json());
+    if (pod_->meta.ns == name_.ns) return;
+    pass.report("namespace",
+                Error({pod_->label}, concat("is not in ", quote(name_.ns),
+                                            ", the option hypervisor_namespace, where its replacement would go")));
   }
 
   /// Why the node cannot serve; empty if it can.
@@ -106,7 +109,7 @@ class TfHypervisorCare {
 
   std::string ask_host(std::string_view work, std::string why) {
     Json arguments = wanted_.recipe(pass_->self, node_->meta, policy());
-    arguments["namespace"] = name_.ns;
+    arguments["namespace"] = pod_ ? pod_->meta.ns : name_.ns;
     arguments["name"] = pod_ ? pod_->meta.name : name_.name;
     if (pod_) arguments["uid"] = pod_->meta.uid;
     pass_->host(pass_->self.json(), work, std::move(arguments), why);

@@ -17,7 +17,8 @@ struct TfSign {
 
 /// The first object of `kind` that `shows` accepts. A kind that is not listed shows nothing.
 template <class Shows>
-std::optional<TfSign> tf_find_sign(const Snapshot& observed, const char* kind, const std::string& field, Shows shows) {
+std::optional<TfSign> tf_find_sign(const Snapshot& observed, const char* kind, const std::string& field,
+                                   const Shows& shows) {
   if (!observed.listed(kind)) return std::nullopt;
   const auto values = [shows](const Json& object) { return TfValues(shows(object) ? 1 : 0); };
   const auto& names = observed.indexed({kind, "sign " + field, values}, "");

@@ -22,25 +22,12 @@ struct TfMembers {
   }
 };
 
-/// A GPUNode's hypervisor in whatever namespace; of several, the one that it controls.
-inline std::optional<TfObject> tf_find_hypervisor(const Snapshot& observed, const TfObject& gpu_node) {
-  std::optional<TfObject> found;
-  for (const std::string& name : tf_hypervisor_names(gpu_node.meta.name)) {
-    for (const Json* object : tf_with_field(observed, "Pod", "metadata.name", name)) {
-      TfObject pod(*object);
-      const auto owner = pod.controller();
-      if (!found || (owner && (*owner)["uid"].text() == gpu_node.meta.uid)) found = std::move(pod);
-    }
-  }
-  return found;
-}
-
 inline TfMembers tf_hypervisor_members(TfPass& pass, const TfHypervisors& wanted) {
   TfMembers members;
   const std::string in_pool = pass.keys.pool_prefix + pass.self.meta.name;
   for (const TfObject& gpu_node : pass.read(pass.observed.labelled("GPUNode", in_pool, "true"))) {
     if (gpu_node.meta.deleting) continue;
-    const auto pod = tf_find_hypervisor(pass.observed, gpu_node);
+    const auto pod = tf_find_hypervisor(pass.observed, gpu_node, std::nullopt);
     const Json* node = pass.observed.find("Node", {"", tf_node_name(gpu_node.json())});
     TfHypervisors::Difference difference{.hash = true};
     if (pod && node != nullptr) difference = wanted.compare(*pod, gpu_node, TfObject(*node).meta, "");

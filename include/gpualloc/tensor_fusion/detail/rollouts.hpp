@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <gpualloc/tensor_fusion/detail/duration.hpp>
 #include <gpualloc/tensor_fusion/detail/rollout_members.hpp>
 #include <string>
