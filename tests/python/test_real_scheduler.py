@@ -1,4 +1,4 @@
-"""`explain` and `capacity` against the real kube-scheduler, on a seeded cluster of many kinds of node."""
+"""`explain` against the real kube-scheduler, on a seeded cluster of many kinds of node."""
 
 import contextlib
 import json
@@ -190,7 +190,8 @@ def wait_until_all_are_tried(server, process):
 
     deadline = time.monotonic() + 120
     while left := untried():
-        assert process.poll() is None and time.monotonic() < deadline, f"kube-scheduler has not tried {left}"
+        assert process.poll() is None, "kube-scheduler has stopped"
+        assert time.monotonic() < deadline, f"kube-scheduler has not tried {left}"
         time.sleep(0.3)
 
 

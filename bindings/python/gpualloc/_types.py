@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
 from ._core import vendors
 from ._core.core import Owner
@@ -90,6 +90,8 @@ class Grant(TypedDict):
     container: int
     memory: int
     cores: int
+    #: Only where memory is not in MiB.
+    memory_unit: NotRequired[Literal["%"]]
 
 
 class Ruling(TypedDict):
@@ -166,6 +168,8 @@ class NamespaceUsage(TypedDict):
     pods: int
     used: Amounts
     quota: Quota
+    #: Only where memory is not in MiB.
+    memory_unit: NotRequired[Literal["%"]]
 
 
 class DeviceUsage(TypedDict):
@@ -180,6 +184,8 @@ class DeviceUsage(TypedDict):
     stranded: Stranded | None
     idle: bool
     holders: list[Holder]
+    #: Only where memory is not in MiB.
+    memory_unit: NotRequired[Literal["%"]]
 
 
 class CountHolder(TypedDict):

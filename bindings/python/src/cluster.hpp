@@ -3,6 +3,7 @@
 // What the bindings of Cluster, the extender and the vendors share.
 
 #include <gpualloc/cluster/cluster.hpp>
+#include <gpualloc/vendors/detail/memory_unit.hpp>
 
 #include "follower.hpp"
 
@@ -19,8 +20,11 @@ void choose_strategy(Cluster& cluster, const std::optional<std::string>& name);
 inline kube::Node to_node(py::handle node) { return kube::Node::read(to_json(node, &detail::node_shape())); }
 
 inline py::object to_python(const Grant& grant) {
-  return py::dict("vendor"_a = to_str(grant.vendor), "device"_a = to_str(grant.device), "container"_a = grant.container,
-                  "memory"_a = grant.share.memory, "cores"_a = grant.share.cores);
+  py::dict out =
+      py::dict("vendor"_a = to_str(grant.vendor), "device"_a = to_str(grant.device), "container"_a = grant.container,
+               "memory"_a = grant.share.memory, "cores"_a = grant.share.cores);
+  if (detail::has_memory_in_percent(grant.vendor, grant.device)) out["memory_unit"] = "%";
+  return out;
 }
 
 inline std::optional<std::string_view> name_of(std::optional<Misfit> reason) {

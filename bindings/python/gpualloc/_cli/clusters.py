@@ -8,6 +8,7 @@ from .. import Cluster
 from .._core.cluster import _load
 from .configuration import checked_config
 from .dump import read_listing, sources
+from .output import warn
 from .streaming import stream
 
 RESOURCES = "nodes,pods,namespaces,resourcequotas,limitranges,priorityclasses,runtimeclasses,pvc,pv,storageclasses"
@@ -38,6 +39,8 @@ def load_cluster(files: Sequence[str], config_file: str | None, pod: tuple[str, 
         return _load(source, config, pod)
 
     cluster, kinds, pods = stream(names, load) or load(read_listing(names, RESOURCES))
+    if "ConfigMap" in kinds and not config_file:
+        warn("the input's ConfigMaps are not read; if one is HAMi's device configuration, give it with --config")
     return Loaded(cluster, [kind for kind in KINDS if kind not in kinds], pods)
 
 

@@ -44,20 +44,20 @@ def _device_rows(node: NodeUsage, namespace: str | None) -> Iterator[list[object
     for position, device in enumerate(node["devices"]):
         if not is_shown(device, namespace):
             continue
-        used, free = device["used"], device["free"]
+        used, free, unit = device["used"], device["free"], device.get("memory_unit", "")
         yield [
             node["name"],
             device["index"] if numbered else position,
             device["id"],
             device["model"],
             "node-down" if node["status"] == "down" else device["status"],
-            used["memory"],
-            free["memory"],
+            f"{used['memory']}{unit}",
+            f"{free['memory']}{unit}",
             used["cores"],
             free["cores"],
             f"{used['slots']}/{device['total']['slots']}",
             [
-                f"{one['namespace']}/{one['name']} ({one['memory']} MiB, {one['cores']} cores)"
+                f"{one['namespace']}/{one['name']} ({one['memory']}{unit or ' MiB'}, {one['cores']} cores)"
                 for one in device["holders"]
             ],
         ]
@@ -130,7 +130,8 @@ def print_namespaces(namespaces: Sequence[NamespaceUsage]) -> None:
             one["namespace"],
             one["vendor"],
             one["pods"],
-            *(against(one["used"][of], one["quota"][of]) for of in ("memory", "cores")),
+            against(one["used"]["memory"], one["quota"]["memory"]) + one.get("memory_unit", ""),
+            against(one["used"]["cores"], one["quota"]["cores"]),
         ]
         for one in ordered
         if "/" not in one["vendor"]
@@ -144,8 +145,9 @@ def print_namespaces(namespaces: Sequence[NamespaceUsage]) -> None:
 
 def print_stranded(nodes: Sequence[NodeUsage]) -> None:
     by_reason: dict[str, list[Stranded]] = defaultdict(list)
-    for stranded in (device["stranded"] for node in nodes for device in node["devices"] if device["stranded"]):
-        by_reason[stranded["reason"]].append(stranded)
+    for device in (device for node in nodes for device in node["devices"]):
+        if stranded := device["stranded"]:
+            by_reason[stranded["reason"]].append({**stranded, "memory": 0} if "memory_unit" in device else stranded)
     rows = [
         [
             _STRANDED_BY.get(reason, f"the device is {reason}"),
@@ -173,9 +175,10 @@ def totals(nodes: Sequence[NodeUsage]) -> list[str]:
     if lines and not devices:
         return lines
     idle = sum(one["idle"] for one in devices)
+    in_mib = [one for one in devices if "memory_unit" not in one]
     return [
         f"{len(devices)} devices on {sum(bool(node['devices']) for node in nodes)} of {len(nodes)} nodes; {idle} idle; "
-        f"{sum(one['used']['memory'] for one in devices)} of {sum(one['total']['memory'] for one in devices)} MiB "
-        f"in use, and {sum(one['stranded']['memory'] for one in devices if one['stranded'])} stranded.",
+        f"{sum(one['used']['memory'] for one in in_mib)} of {sum(one['total']['memory'] for one in in_mib)} MiB "
+        f"in use, and {sum(one['stranded']['memory'] for one in in_mib if one['stranded'])} stranded.",
         *lines,
     ]

@@ -80,7 +80,7 @@ inline Inspection inspection_of(const ClusterState& state) {
     const NodeSpec& spec = state.fleet.nodes()[rank]->spec();
     find_overdrawn(state, node, found.problems);
     find_miscounts(state.hami, spec, node.known(), found.problems);
-    find_unregistered(state.hami, spec, node.known(), found.notes);
+    find_unregistered(state.hami, spec, node, found.notes);
     if (const kube::Meta& meta = state.hami.nodes.find(spec.name)->meta; !meta.annotations.empty())
       found.locked_nodes.push_back(meta);
   }

@@ -105,7 +105,10 @@ inline Json totals_of(const Json& devices) {
   for (const char* part : {"total", "used", "free", "stranded"}) {
     for (const char* amount : {"memory", "cores"}) {
       std::int64_t sum = 0;
-      for (const Json& device : devices) sum += device[part].is_null() ? 0 : device[part][amount].get<std::int64_t>();
+      for (const Json& device : devices) {
+        const bool in_other_unit = std::string_view(amount) == "memory" && device.contains("memory_unit");
+        if (!device[part].is_null() && !in_other_unit) sum += device[part][amount].get<std::int64_t>();
+      }
       totals[part][amount] = sum;
     }
   }

@@ -4,6 +4,7 @@
 #include <gpualloc/cluster/manifest_report.hpp>
 #include <gpualloc/cluster/pending.hpp>
 #include <gpualloc/cluster/placement.hpp>
+#include <gpualloc/vendors/detail/memory_unit.hpp>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,7 @@ inline Json json_of(const Grant& grant) {
   out["vendor"] = grant.vendor;
   out["device"] = grant.device;
   out["container"] = grant.container;
+  if (has_memory_in_percent(grant.vendor, grant.device)) out["memory_unit"] = "%";
   out["memory"] = grant.share.memory;
   out["cores"] = grant.share.cores;
   return out;

@@ -37,6 +37,8 @@ inline std::string_view remedy_for(const Finding& found) {
       {"stale-lock", "", "",
        "If it is still there, remove that annotation from the node (kubectl annotate node NAME KEY-)."},
       {"misplaced", "", "", "Delete the pod: its devices are counted on one node and used on another."},
+      {"unrecorded", "", "volcano.sh/vgpu-ids-new",
+       "Check that Volcano schedules this pod, with its deviceshare plugin on, and create the pod again."},
       {"unrecorded", "", "",
        "Check that the webhook is reachable and covers this namespace, and create the pod again."},
       {"unregistered", "", "",

@@ -80,7 +80,12 @@ def _print_details(report: Report) -> None:
 
 def _lines(node: NodeReport) -> list[str]:
     if node.fits:
-        return some([f"{grant['device']}: {grant['memory']} MiB, {grant['cores']} cores" for grant in node.grants])
+        return some(
+            [
+                f"{one['device']}: {one['memory']}{one.get('memory_unit', ' MiB')}, {one['cores']} cores"
+                for one in node.grants
+            ]
+        )
     same = Counter((ruling["reason"], ruling["message"]) for ruling in node.devices)
     lines = [f"{count} device{'s' * (count > 1)}: {text} ({reason})" for (reason, text), count in same.items()]
     return some([f"{ruling['message']} ({ruling['reason']})" for ruling in node.objections] + lines, 12)

@@ -26,6 +26,7 @@ class HamiDoubts final : public Filter {
     reads_pods_ = state.pods.has_uncounted();
     for (const auto& [name, troubles] : state.hami.nodes.troubles()) troubles_[*state.pods.rank_of(name)] = &troubles;
     suspect_renaming(state.hami);
+    suspect_old_iluvatar(state.hami);
     for (const Ask& ask : matching.workload().asks()) doubt_vendor(subject, *state.vendors().find(ask.policy.word()));
     if (const Finding* first = subject.scheduler_checks ? nullptr : only_unread(matching.workload(), unread)) {
       not_read_ = doubt_that({"unread", concat(first->message, "; kube-scheduler's checks count it instead")});
@@ -37,7 +38,7 @@ class HamiDoubts final : public Filter {
     return !accelerators_.empty() || !matching_->workload().asks().empty();
   }
   [[nodiscard]] bool has_work() const noexcept {
-    return reads_pods_ || gets_no_device_ || not_read_ || !troubles_.empty() || !renamed_.empty() ||
+    return reads_pods_ || gets_no_device_ || not_read_ || !troubles_.empty() || !renamed_.empty() || old_iluvatar_ ||
            !of_vendors_.empty();
   }
 
@@ -56,6 +57,7 @@ class HamiDoubts final : public Filter {
         found.push_back(one.doubt);
       }
     }
+    if (old_iluvatar_ && node.known().allocatable("iluvatar.ai/vcuda-core") > 0) found.push_back(*old_iluvatar_);
     if (const auto at = troubles_.find(rank); at != troubles_.end()) check_troubles(*at->second, node, rank, found);
     if (reads_pods_ && node.has_uncounted()) check_pods(node, rank, found);
   }
@@ -108,8 +110,10 @@ class HamiDoubts final : public Filter {
       const std::string why = " is a plain device plugin's on some nodes, and only kube-scheduler's checks count it";
       of_vendors_.push_back({&vendor, true, hope_that({"unread", resource + why}, Excuse::all)});
     } else if (subject.claimed && registered == 0) {
+      const std::string_view flag = switch_for(vendor.description().count_resource);
       const std::string why = concat("no node has ", printable(vendor.description().register_key), ", so whether ",
-                                     resource, " is HAMi's or a plain device plugin's depends on HAMi's flags");
+                                     resource, " is HAMi's or a plain device plugin's depends on HAMi's flags",
+                                     flag.empty() ? "" : concat("; if it runs without --", flag, ", give --no-", flag));
       of_vendors_.push_back({&vendor, true, hope_that({"unregistered", why}, Excuse::all)});
     }
   }
@@ -127,6 +131,14 @@ class HamiDoubts final : public Filter {
         renamed_.push_back({&vendor, resource, doubt_that({"renamed", why}, Excuse::all)});
       }
     }
+  }
+
+  /// The one dialect that the defaults lack. Its nodes have no register, and need not list its count.
+  void suspect_old_iluvatar(const Hami& backend) {
+    constexpr std::string_view count = "iluvatar.ai/vgpu";
+    if (!backend.is_shown() || std::ranges::count(accelerators_, count) == 0 || backend.vendors->reads(count)) return;
+    const std::string why = concat(count, " is of Iluvatar up to HAMi 2.7.0, which needs that release's configuration");
+    old_iluvatar_ = doubt_that({"unread", why}, Excuse::all);
   }
 
   /// Whether the pod asks for an accelerator that the node offers and that no register here accounts for.
@@ -162,8 +174,8 @@ class HamiDoubts final : public Filter {
           found.push_back(
               hope_that({"unreadable", concat("the record of ", who(), " could not be read")}, Excuse::use));
         } else if (use.kind == Uncounted::Kind::unread_record && asks_unaccounted(node, rank)) {
-          const std::string why =
-              concat(who(), " has the record ", printable(use.what), ", which no enabled vendor reads");
+          const std::string why = concat(who(), " has the record ", printable(use.what),
+                                         ", which no enabled vendor reads", origin_of_record(use.what));
           found.push_back(doubt_that({"unread", why}, Excuse::all));
         }
       }
@@ -177,6 +189,7 @@ class HamiDoubts final : public Filter {
   std::vector<OfVendor> of_vendors_;
   std::vector<Renamed> renamed_;
   std::map<Rank, const std::vector<HamiNode::Trouble>*> troubles_;
+  std::optional<Objection> old_iluvatar_;
   std::optional<Objection> not_read_;  // Set if the pod asks only for what no vendor reads, and nothing counts that.
   bool gets_no_device_ = false;        // It names a vendor's memory or cores, and not its count.
   bool reads_pods_ = false;

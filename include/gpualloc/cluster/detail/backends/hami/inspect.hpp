@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <gpualloc/cluster/detail/backends/hami/unread.hpp>
 #include <gpualloc/cluster/detail/backends/hami/usage.hpp>
 #include <gpualloc/cluster/detail/inspection.hpp>
 #include <string>
@@ -29,7 +30,9 @@ inline void find_unread(const Hami& backend, const Fleet& fleet, const NodeInfo&
     for (const Uncounted& use : resident.pod->uncounted) {
       const std::string pod = pod_label(*resident.owner);
       if (use.kind == Uncounted::Kind::unread_record) {
-        found.push_back(finding("unread", {pod, use.what}, "is a record that no enabled vendor reads", {where}));
+        found.push_back(finding("unread", {pod, use.what},
+                                concat("is a record that no enabled vendor reads", origin_of_record(use.what)),
+                                {where}));
       } else if (use.kind == Uncounted::Kind::no_record && shares(backend, fleet, node, use.what)) {
         found.push_back(finding("unrecorded", {pod, backend.vendors->find(use.what)->description().allocated_key},
                                 concat("is missing, so what it uses on ", where, " can be given again"), {where}));
@@ -58,9 +61,14 @@ inline void find_miscounts(const Hami& backend, const NodeSpec& spec, const Know
 }
 
 /// With HAMi installed, its webhook sends every pod for such a resource to its scheduler, which leaves the node idle.
-inline void find_unregistered(const Hami& backend, const NodeSpec& spec, const KnownNode& node,
+/// HAMi 2.3 shares Ascend's chips without a register.
+inline void find_unregistered(const Hami& backend, const NodeSpec& spec, const NodeInfo& info,
                               std::vector<Finding>& found) {
-  if (!backend.is_shown()) return;
+  const auto is_old = [](const Resident& one) {
+    return std::ranges::any_of(one.pod->uncounted, is_old_ascend_record, &Uncounted::what);
+  };
+  if (!backend.is_shown() || (info.has_uncounted() && std::ranges::any_of(info.pods(), is_old))) return;
+  const KnownNode& node = info.known();
   for (const Vendor& vendor : backend.vendors->all()) {
     const VendorDescription& own = vendor.description();
     const auto is_vendors = [&](const Device& device) { return device.vendor == own.word; };

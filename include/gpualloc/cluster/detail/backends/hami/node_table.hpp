@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gpualloc/cluster/detail/backends/hami/unread.hpp>
 #include <gpualloc/cluster/detail/backends/hami/workloads.hpp>
 #include <gpualloc/placement/fleet.hpp>
 #include <map>
@@ -172,7 +173,8 @@ class NodeTable {
     for (const auto& [key, value] : node.meta.annotations) {
       kept.shows_hami = kept.shows_hami || key.starts_with("hami.io/node-");
       if (!is_register(key, value) || vendors.reads_register(key)) continue;
-      const std::string_view problem = "is a register that no enabled vendor reads; give HAMi's own configuration";
+      const std::string problem =
+          "is a register that no enabled vendor reads; give HAMi's own configuration" + switch_advice(key);
       troubles_[node.meta.name].push_back({"", finding("unread", {node.title(), key}, problem), true});
     }
   }

@@ -3,6 +3,7 @@
 #include <gpualloc/cluster/detail/backends/hami/hami.hpp>
 #include <gpualloc/core/note.hpp>
 #include <gpualloc/kube/detail/scheduling.hpp>
+#include <gpualloc/vendors/detail/memory_unit.hpp>
 #include <string>
 #include <vector>
 
@@ -101,7 +102,8 @@ inline std::string grants_text(const Allocation* held) {
   std::vector<std::string> parts;
   for (const Grant& grant : held->grants) {
     if (parts.size() == 8) return concat(join(parts, ", "), " and ", held->grants.size() - parts.size(), " more");
-    parts.push_back(concat(printable(grant.device), " (", grant.share.memory, " MiB, ", grant.share.cores, " cores)"));
+    const std::string_view unit = has_memory_in_percent(grant.vendor, grant.device) ? "%, " : " MiB, ";
+    parts.push_back(concat(printable(grant.device), " (", grant.share.memory, unit, grant.share.cores, " cores)"));
   }
   return join(parts, ", ");
 }

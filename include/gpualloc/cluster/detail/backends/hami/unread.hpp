@@ -37,6 +37,29 @@ inline std::string_view section_for(std::string_view resource) noexcept {
   return resource.starts_with("vastaitech.com/") ? "vastai" : "";
 }
 
+/// The flag that turns on the chips of a resource or a register; empty for those that need none.
+inline std::string_view switch_for(std::string_view key) noexcept {
+  if (contains(key, "Ascend")) return "enable-ascend";
+  return section_for(key) == "iluvatars" ? "enable-iluvatar" : "";
+}
+
+/// To follow advice on the configuration.
+inline std::string switch_advice(std::string_view key) {
+  return switch_for(key).empty() ? "" : concat(", and leave --", switch_for(key), " on");
+}
+
+inline bool is_old_ascend_record(std::string_view key) noexcept {
+  return key == "hami.io/ascend310p-devices-allocated" || key == "hami.io/ascend-devices-allocated";
+}
+
+/// To follow "a record that no enabled vendor reads": whose it is, if that is known.
+inline std::string_view origin_of_record(std::string_view key) noexcept {
+  if (is_old_ascend_record(key)) return "; it is of HAMi 2.3's Ascend, which is not supported";
+  return key == "hami.io/iluvatar-vgpu-devices-allocated"
+             ? "; it is of Iluvatar up to HAMi 2.7.0, which needs that release's configuration"
+             : "";
+}
+
 /// A guess from the name. It words hints and picks what to doubt; what is counted never depends on it.
 inline bool looks_like_accelerator(std::string_view resource) {
   if (!contains(resource, "/")) return false;
@@ -65,7 +88,7 @@ std::vector<Finding> unread_requests(const kube::Pod& pod, const Workload& workl
             "unread",
             demand.error(resource,
                          concat("is read by no enabled vendor; if HAMi shares it, name it in the configuration's `",
-                                section.empty() ? "customVendors" : section, "` section"))));
+                                section.empty() ? "customVendors" : section, "` section", switch_advice(resource)))));
       }
     }
     for (const Vendor* vendor : asks ? VendorSet::Some() : vendors.named_by(demand.container())) {

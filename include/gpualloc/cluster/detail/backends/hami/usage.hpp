@@ -3,6 +3,7 @@
 #include <gpualloc/cluster/detail/backends/hami/hami.hpp>
 #include <gpualloc/cluster/detail/backends/hami/holders.hpp>
 #include <gpualloc/scheduling/detail/pods.hpp>
+#include <gpualloc/vendors/detail/memory_unit.hpp>
 #include <map>
 #include <set>
 #include <string>
@@ -51,15 +52,17 @@ inline Json device_usage(const DeviceState& state, const std::vector<DeviceHolde
     held.push_back(std::move(one));
   }
   const Device& device = *state.device;
-  return Json::object_t{{"id", device.id},
-                        {"vendor", device.vendor},
-                        {"model", device.model},
-                        {"index", device.index},
-                        {"status", status_of(state)},
-                        {"total", amounts_json(state.total)},
-                        {"used", amounts_json(state.used)},
-                        {"free", amounts_json(state.free())},
-                        {"holders", std::move(held)}};
+  Json usage = Json::object_t{{"id", device.id},
+                              {"vendor", device.vendor},
+                              {"model", device.model},
+                              {"index", device.index},
+                              {"status", status_of(state)},
+                              {"total", amounts_json(state.total)},
+                              {"used", amounts_json(state.used)},
+                              {"free", amounts_json(state.free())},
+                              {"holders", std::move(held)}};
+  if (has_memory_in_percent(device.vendor, device.id)) usage["memory_unit"] = "%";
+  return usage;
 }
 
 /// Whether HAMi shares a vendor's devices on the node, or they are a plain device plugin's. Without a register, only
@@ -110,9 +113,13 @@ inline Json::array_t devices_usage(const Hami& backend, const Fleet& fleet, cons
 
 inline Json::array_t devices_by_namespace(const Fleet& fleet) {
   std::map<std::pair<std::string, std::string>, std::int64_t> pods;  // By namespace and vendor.
+  std::set<std::pair<std::string, std::string>> in_percent;
   for (const DeviceHolding& holding : fleet.holdings()) {
     std::set<std::string> words;
-    for (const Grant& grant : holding.allocation.grants) words.insert(grant.vendor);
+    for (const Grant& grant : holding.allocation.grants) {
+      words.insert(grant.vendor);
+      if (has_memory_in_percent(grant.vendor, grant.device)) in_percent.emplace(holding.owner.ns(), grant.vendor);
+    }
     for (const std::string& word : words) ++pods[{std::string(holding.owner.ns()), word}];
   }
   const auto limit = [](std::optional<std::int64_t> amount) { return amount ? Json(*amount) : Json(); };
@@ -126,6 +133,7 @@ inline Json::array_t devices_by_namespace(const Fleet& fleet) {
                        {"pods", count},
                        {"used", amounts_json(fleet.used(ns, word))},
                        {"quota", Json::object_t{{"memory", limit(quota.memory)}, {"cores", limit(quota.cores)}}}});
+    if (in_percent.contains(key)) rows.back()["memory_unit"] = "%";
   }
   return rows;
 }

@@ -31,7 +31,10 @@ class VendorSet {
         throw Error({"configuration", "allocatedKey"}, quote(record) + " is the record of two vendors");
       for (const std::string& key : vendor.description().other_record_keys) by_record_.emplace(key, &vendor);
       for (const std::string& key : vendor.register_keys()) by_register_.emplace(key, &vendor);
-      if (!vendor.description().scheduler.empty()) continue;  // It is never asked.
+      if (!vendor.description().scheduler.empty()) {  // It is never asked.
+        placed_by_others_.push_back(&vendor);
+        continue;
+      }
       for (const std::string& resource : vendor.resources()) {
         by_resource_[resource].push_back(&vendor);
         shortest_resource_ = std::min(shortest_resource_, resource.size());
@@ -72,6 +75,17 @@ class VendorSet {
         if (at == by_resource_.end()) continue;
         for (const Vendor* vendor : at->second) add(some, vendor);
       }
+    }
+    return some;
+  }
+
+  /// The same, and those that another scheduler places.
+  [[nodiscard]] Some used_by(const kube::Container& container) const {
+    Some some = named_by(container);
+    for (const Vendor* vendor : placed_by_others_) {
+      const VendorDescription& own = vendor->description();
+      if (lookup(container.limits, own.count_resource) || lookup(container.limits, own.memory_resource))
+        add(some, vendor);
     }
     return some;
   }
@@ -128,6 +142,7 @@ class VendorSet {
   ByText<std::vector<const Vendor*>> by_resource_;
   ByText<const Vendor*> by_record_;
   ByText<const Vendor*> by_register_;
+  Some placed_by_others_;
   std::size_t shortest_resource_ = SIZE_MAX;  // Spares looking up `cpu` and `memory`.
   Preferences defaults_;
 };

@@ -65,7 +65,7 @@ inline bool asks_vendor(const Workload& workload, std::string_view word) noexcep
 inline std::vector<std::string_view> unrecorded_vendors(const kube::Pod& pod, const VendorSet& vendors) {
   std::vector<std::string_view> words;
   for (std::size_t container = 0; container < pod.containers.size(); ++container) {
-    for (const Vendor* vendor : vendors.named_by(pod.containers[container])) {
+    for (const Vendor* vendor : vendors.used_by(pod.containers[container])) {
       if (vendor->recorded_on(pod) || std::ranges::find(words, vendor->word()) != words.end()) continue;
       try {
         if (vendor->ask(pod, container)) words.push_back(vendor->word());
