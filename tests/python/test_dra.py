@@ -114,7 +114,7 @@ def test_an_overdrawn_counter_blocks_only_the_devices_that_consume_it():
     claims = allocator(*on_one_node(devices, holding("x", "n1", "a"), holding("y", "n1", "b"), sharedCounters=sets))
     assert picked(claims.explain([claim("new")], "n1")) == ["d"]
     assert [(one["code"], one["others"]) for one in claims.findings] == [
-        ("over-committed", ["resourceclaim ml/x", "resourceclaim ml/y"])
+        ("overcommitted", ["resourceclaim ml/x", "resourceclaim ml/y"])
     ]
 
 

@@ -72,6 +72,27 @@ class Inventory {
   GPUALLOC_DECL void settle();
 
   [[nodiscard]] const Nodes& nodes() const noexcept { return nodes_; }
+  /// Visits the nodes by name. Little is read of each, so the time goes to waiting for memory unless that is asked
+  /// ahead.
+  template <class Visit>
+  void each_node(Visit visit) const {
+    constexpr std::size_t ahead = 6;
+    for (std::size_t at = 0; at < in_order_.size(); ++at) {
+      if (at + (2 * ahead) < in_order_.size()) {
+        const NodeView& far = *in_order_[at + (2 * ahead)];
+        GPUALLOC_PREFETCH(&far.reaches);
+        GPUALLOC_PREFETCH(&far.name);
+        for (const Reach& reach : in_order_[at + ahead]->reaches) {
+          GPUALLOC_PREFETCH(reach.columns);
+          GPUALLOC_PREFETCH(reach.columns + (reach.layout->attributes.size() / 2));
+          GPUALLOC_PREFETCH(&reach.pool->usage);
+          GPUALLOC_PREFETCH(&reach.pool->usage.counters_left);
+        }
+      }
+      visit(*in_order_[at]);
+    }
+  }
+
   [[nodiscard]] const Classes& classes() const noexcept { return classes_; }
   [[nodiscard]] const Pools& pools() const noexcept { return pools_; }
   [[nodiscard]] bool has_slices() const noexcept { return !pool_of_slice_.empty(); }
@@ -98,6 +119,7 @@ class Inventory {
   GPUALLOC_DECL void add(const std::shared_ptr<const Slice>& slice);
   GPUALLOC_DECL Pool& pool_named(const std::string& driver, const std::string& name);
   GPUALLOC_DECL void note_rule(const TaintRule& rule);
+  GPUALLOC_DECL void note_build(Pool& pool);
   GPUALLOC_DECL void link(Pool& pool, bool linked);
   GPUALLOC_DECL void look_from(NodeView& node) const;
 
@@ -113,6 +135,8 @@ class Inventory {
   Interner<Layout> layouts_;
   Interner<Column> columns_;
   Interner<CounterSets> counter_sets_;
+  Interner<Pool::Build> builds_;
+  std::vector<const NodeView*> in_order_;  // Empty from a change of `nodes_` until it is settled.
   PoolSet to_arrange_;
   PoolSet to_count_;
   std::set<std::string, std::less<>> to_look_from_;

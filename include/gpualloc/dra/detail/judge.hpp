@@ -41,6 +41,10 @@ class Judge {
     count(node, overlay);
     if (const auto error = error_before_search(node)) return *error;
     const auto short_request = rule_by_counts();
+    if (!short_request && counts_decide_) {
+      const Tally& only = tallies_[0];
+      return {.result = Outcome::allocated, .score = asks_.all[0].preference + fullness(only.selected, only.available)};
+    }
     Ruling ruling = short_request ? *short_request : recall_or_search(node, overlay);
     return ruling.result == Outcome::unfit ? qualified(ruling, node) : ruling;
   }
@@ -81,6 +85,8 @@ class Judge {
 
  private:
   using Signature = std::vector<std::uint64_t>;
+  static constexpr std::size_t most_signed_slices = 64;  // A pool that spans a cluster is like no other.
+  static constexpr std::uint64_t partitions_mark = std::uint64_t{1} << 63U;
 
   void object(Outcome result, Cause cause, std::string sentence) {
     if (!objection_.empty() && (result != Outcome::error || for_every_node_.result == Outcome::error)) return;
@@ -127,9 +133,12 @@ class Judge {
     std::ranges::fill(tallies_, Tally{});
     signature_.clear();
     exact_signature_ = !options_.first_fit;
+    counts_decide_ = tallies_.size() == 1 && asks_.constraints.empty();
     crowded_ = false;
+    const Pool* signed_pool = nullptr;
     for (const Reach& reach : node.reaches) {
-      const Usage::OfSlice& used = overlay.usage_of(*reach.pool).slices[reach.slice];
+      const Usage& usage = overlay.usage_of(*reach.pool);
+      const Usage::OfSlice& used = usage.slices[reach.slice];
       for (std::size_t at = 0; at < tallies_.size(); ++at) {
         const Ask& ask = asks_.all[at];
         const Offer& offer = ask.selection->offer(reach);
@@ -144,13 +153,29 @@ class Judge {
         tally.untainted += untainted.size();
         tally.available += available.size();
         crowded_ |= (selected & (used.whole | used.shared)).any();
-        exact_signature_ &= !(selected & (reach.layout->shareable | reach.layout->consuming)).any();
-        if (exact_signature_) sign(at, node, reach, selected, available);
+        exact_signature_ &= !(selected & reach.layout->shareable).any() &&
+                            (usage.slices.size() <= most_signed_slices || !(selected & reach.layout->consuming).any());
+        counts_decide_ &= !(selected & (reach.layout->shareable | reach.layout->consuming)).any();
+        if (!exact_signature_) continue;
+        sign(at, node, reach, selected, available);
+        if (!(selected & reach.layout->consuming).any()) continue;
+        signature_.push_back(partitions_mark | reach.slice);
+        if (std::exchange(signed_pool, reach.pool) != reach.pool) sign_counters(*reach.pool, usage);
       }
     }
     for (std::size_t at = 0; at < tallies_.size(); ++at) {
       const Alternative& alternative = *asks_.all[at].alternative;
       tallies_[at].wanted = alternative.all ? std::max<std::int64_t>(tallies_[at].selected, 1) : alternative.count;
+      exact_signature_ &= !tallies_[at].unknown;
+    }
+  }
+
+  /// What is left of a pool's counters follows from how it is built and which devices are in use.
+  void sign_counters(const Pool& pool, const Usage& usage) {
+    signature_.push_back(partitions_mark | reinterpret_cast<std::uintptr_t>(pool.build.get()));
+    for (const Usage::OfSlice& slice : usage.slices) {
+      signature_.push_back((slice.whole | slice.shared).low());
+      signature_.push_back((slice.whole | slice.shared).high());
     }
   }
 
@@ -192,7 +217,8 @@ class Judge {
   }
 
   [[nodiscard]] Ruling about(std::size_t ask, Outcome result, Cause cause) const {
-    return {result, cause, crowded_, static_cast<std::uint32_t>(ask)};
+    const Tally tally = ask < tallies_.size() ? tallies_[ask] : Tally{};
+    return {result, cause, crowded_, static_cast<std::uint32_t>(ask), 0, tally.wanted, tally.available};
   }
 
   static Cause cause_of_shortfall(const Tally& tally) {
@@ -228,7 +254,7 @@ class Judge {
     auto known = known_.find(signature_);
     if (known == known_.end()) known = known_.emplace(signature_, search_on(node, overlay)).first;
     Ruling ruling = known->second;
-    ruling.crowded = crowded_;
+    ruling.crowded |= crowded_;
     return ruling;
   }
 
@@ -259,7 +285,11 @@ class Judge {
       selected += tallies_[at].selected;
       available += tallies_[at].available;
     }
-    return preference + (selected == 0 ? 0 : static_cast<double>(selected - available) / static_cast<double>(selected));
+    return preference + fullness(selected, available);
+  }
+
+  static double fullness(std::int64_t selected, std::int64_t available) noexcept {
+    return selected == 0 ? 0 : static_cast<double>(selected - available) / static_cast<double>(selected);
   }
 
   /// What a lack of devices means where something could not be read, or is wrong.
@@ -302,6 +332,7 @@ class Judge {
   std::vector<Tally> tallies_;  // One for each ask.
   Signature signature_;
   bool exact_signature_ = false;
+  bool counts_decide_ = false;  // One request with no constraint wants whole devices that share nothing.
   bool crowded_ = false;
 };
 

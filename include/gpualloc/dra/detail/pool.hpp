@@ -55,7 +55,11 @@ struct Pool {
     std::vector<std::uint32_t> counters{};  // For each of the layout's, its position in the pool's.
   };
 
+  /// The layout and the counter sets of each current slice.
+  using Build = std::vector<std::shared_ptr<const void>>;
+
   Usage usage{};
+  std::shared_ptr<const Build> build{};  // One for all pools that are built alike.
   std::string driver{};
   std::string name{};
   std::map<std::string, std::shared_ptr<const Slice>, std::less<>> slices{};  // Of every generation, by name.

@@ -66,6 +66,8 @@ struct Ruling {
   bool crowded = false;   // Some device that a request selects is in use, wholly or in part.
   std::uint32_t ask = 0;  // Which alternative the cause is about, or for the last two which claim.
   double score = 0;
+  std::int64_t wanted = 0;  // The devices of that alternative, unless it is allocated.
+  std::int64_t available = 0;
 };
 
 struct AskedClaim {

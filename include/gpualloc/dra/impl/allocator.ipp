@@ -101,10 +101,10 @@ GPUALLOC_DECL std::vector<NodeOutcome> Allocator::survey(std::span<const Json> c
   detail::Question question(inventory, std::move(asked.posed), options_.search);
   std::vector<NodeOutcome> outcomes;
   outcomes.reserve(inventory.nodes().size());
-  for (const auto& [name, node] : inventory.nodes()) {
+  inventory.each_node([&](const detail::NodeView& node) {
     const detail::Ruling ruling = question.rule(node, asked.overlay);
-    outcomes.push_back({name, ruling.result, ruling.score});
-  }
+    outcomes.push_back({node.name, ruling.result, ruling.score});
+  });
   return outcomes;
 }
 

@@ -47,12 +47,16 @@ GPUALLOC_DECL Pool& Inventory::pool_named(const std::string& driver, const std::
 GPUALLOC_DECL void Inventory::put_node(const std::string& name, const TextMap& labels) {
   const auto [at, added] = nodes_.try_emplace(name);
   if (!added && at->second.labels == labels) return;
+  if (added) in_order_.clear();
   at->second.name = name;
   at->second.labels = labels;
   if (has_slices()) to_look_from_.insert(name);
 }
 
-GPUALLOC_DECL void Inventory::erase_node(std::string_view name) { nodes_.erase(std::string(name)); }
+GPUALLOC_DECL void Inventory::erase_node(std::string_view name) {
+  nodes_.erase(std::string(name));
+  in_order_.clear();
+}
 
 GPUALLOC_DECL void Inventory::put(Slice slice) {
   erase_slice(slice.name);
@@ -226,10 +230,24 @@ GPUALLOC_DECL void Inventory::look_from(NodeView& node) const {
   std::ranges::copy(last, std::back_inserter(node.reaches));
 }
 
+GPUALLOC_DECL void Inventory::note_build(Pool& pool) {
+  auto build = std::make_shared<Pool::Build>();
+  std::size_t hash = 0;
+  for (const Pool::Current& one : pool.current) {
+    boost::hash_combine(hash, build->emplace_back(one.layout).get());
+    boost::hash_combine(hash, build->emplace_back(one.slice->counter_sets).get());
+  }
+  builds_.intern(pool.build = std::move(build), hash);
+}
+
 GPUALLOC_DECL void Inventory::settle() {
+  if (in_order_.empty()) {
+    for (const auto& [name, node] : nodes_) in_order_.push_back(&node);
+  }
   for (Pool* pool : std::exchange(to_arrange_, {})) {
     link(*pool, false);
     pool->arrange(rules_);
+    note_build(*pool);
     link(*pool, true);
     to_count_.insert(pool);
   }

@@ -170,7 +170,7 @@ inline void add_overdrafts(const Pool& pool, std::vector<Finding>& findings) {
   const auto add = [&](const std::string& what, const Quantity& total, Amount left, std::vector<std::string> claims) {
     const std::string problem = concat(printable(what), " is overdrawn: ", printable(join(claims, ", ")), " take ",
                                        to_string(from_nanos(nanos_of(total) - left, total)), " of ", to_string(total));
-    findings.push_back(finding("over-committed", {pool.title()}, problem, claim_labels(std::move(claims))));
+    findings.push_back(finding("overcommitted", {pool.title()}, problem, claim_labels(std::move(claims))));
   };
   for (std::size_t at = 0; at < pool.counters.size(); ++at) {
     const Counter& counter = *pool.counters[at];

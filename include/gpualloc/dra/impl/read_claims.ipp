@@ -160,6 +160,10 @@ inline Claim read_claim_but_spec(const Cursor& root, bool keep_written) {
   if (const Cursor allocation = root["status"]["allocation"])
     claim.allocation = read_allocation(allocation, keep_written);
   for (const Cursor& one : root["status"]["reservedFor"].items()) {
+    for (const std::string_view key : {"name", "uid"}) {
+      if (const std::size_t size = one[key].text().size(); size > 253 || (size == 0 && key == "name"))
+        throw one[key].expected("a name of 1 to 253 bytes");
+    }
     claim.reserved_for.push_back(
         {one["apiGroup"].text(), one["resource"].text(), one["name"].text(), one["uid"].text()});
   }
