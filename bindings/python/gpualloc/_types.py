@@ -149,6 +149,8 @@ class Holder(Amounts):
     namespace: str
     name: str
     stage: Stage
+    #: Only of a ResourceClaim: the pods that it is reserved for.
+    pods: NotRequired[list[str]]
 
 
 class Stranded(TypedDict):
@@ -177,7 +179,7 @@ class DeviceUsage(TypedDict):
     vendor: str
     model: str
     index: int
-    status: Literal["ready", "unhealthy", "distrusted", "cordoned", "withdrawn"]
+    status: Literal["ready", "unhealthy", "distrusted", "cordoned", "withdrawn", "tainted"]
     total: Amounts
     used: Amounts
     free: Amounts
@@ -186,6 +188,8 @@ class DeviceUsage(TypedDict):
     holders: list[Holder]
     #: Only where memory is not in MiB.
     memory_unit: NotRequired[Literal["%"]]
+    #: Only of a device of DRA, whose `vendor` is its driver and whose holders are ResourceClaims.
+    pool: NotRequired[str]
 
 
 class CountHolder(TypedDict):

@@ -119,7 +119,7 @@ class Cluster : public Follower {
   [[nodiscard]] GPUALLOC_DECL std::vector<Finding> unchecked() const;
 
   /// For this library's own reports: another backend to judge by, and what an audit needs.
-  GPUALLOC_DECL void attach(std::shared_ptr<const detail::Backend> backend);
+  GPUALLOC_DECL void attach(std::shared_ptr<detail::Backend> backend);
   [[nodiscard]] GPUALLOC_DECL detail::Inspection inspect() const;
 
  private:
@@ -129,6 +129,7 @@ class Cluster : public Follower {
   GPUALLOC_DECL Result<Binding> bind_with(const kube::Pod& pod, const Workload& asked, const std::string& node,
                                           Time now, const std::function<Result<Placement>()>& place_there);
 
+  GPUALLOC_DECL void on_listing(bool begins, Time now) override;
   GPUALLOC_DECL void on_expire(Time now) override;
   GPUALLOC_DECL std::vector<Action> due(Time now, bool all) override;
   [[nodiscard]] GPUALLOC_DECL Findings current_findings() const override;
@@ -141,6 +142,7 @@ class Cluster : public Follower {
 #ifndef GPUALLOC_SEPARATE_COMPILATION
 #include <gpualloc/cluster/impl/answers.ipp>
 #include <gpualloc/cluster/impl/cluster.ipp>
+#include <gpualloc/cluster/impl/dra.ipp>
 #include <gpualloc/cluster/impl/report.ipp>
 #include <gpualloc/cluster/impl/rules.ipp>
 #include <gpualloc/cluster/impl/subject.ipp>

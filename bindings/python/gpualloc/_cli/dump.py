@@ -14,6 +14,9 @@ from .documents import label, read_documents
 from .output import print_findings, warn
 
 _SUFFIXES = (".json", ".yaml", ".yml")
+#: kubectl refuses a list of resources that has one that the cluster does not serve.
+_DRA = "deviceclasses,resourceslices,resourceclaims,resourceclaimtemplates"
+_READS_DRA = ("explain", "capacity", "pending", "top", "audit")
 
 
 def sources(files: Sequence[str], resources: str) -> Sequence[str]:
@@ -26,7 +29,10 @@ def sources(files: Sequence[str], resources: str) -> Sequence[str]:
             context.command_path,
             *(str(context.params[p.name]) for p in _arguments(context) if p.name and context.params[p.name]),
         ]
-        raise Error(f"no input. Give -f FILE, or run:\n\n  kubectl get {resources} -A -o json | {' '.join(words)}\n")
+        hint = f"no input. Give -f FILE, or run:\n\n  kubectl get {resources} -A -o json | {' '.join(words)}\n"
+        raise Error(
+            hint + (f"\nOn Kubernetes 1.34 or later, also list {_DRA}.\n" if context.command.name in _READS_DRA else "")
+        )
     return ["-"]
 
 

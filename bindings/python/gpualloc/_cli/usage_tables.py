@@ -36,13 +36,38 @@ def print_devices(nodes: Sequence[NodeUsage], namespace: str | None) -> None:
     headers = ["NODE", "#", "DEVICE", "MODEL", "STATUS", "MIB", "FREE", "CORES", "FREE-CORES", "SLOTS", "HOLDERS"]
     rows = [row for node in nodes for row in _device_rows(node, namespace)]
     _print(headers, rows, right=["#", *headers[5:10]], wide_only=["MODEL", "FREE-CORES"], expendable=["DEVICE"])
+    headers = ["NODE", "DRIVER", "POOL", "DEVICE", "MODEL", "STATUS", "MIB", "FREE", "HOLDERS"]
+    rows = [row for node in nodes for row in _claimed_rows(node, namespace)]
+    _print(headers, rows, right=["MIB", "FREE"], wide_only=["POOL", "MODEL"], expendable=["DRIVER"])
+
+
+def _claimed_rows(node: NodeUsage, namespace: str | None) -> Iterator[list[object]]:
+    for device in node["devices"]:
+        if "pool" in device and is_shown(device, namespace):
+            status = "node-down" if node["status"] == "down" else device["status"]
+            amounts = [device[part]["memory"] if device["total"]["memory"] else "-" for part in ("used", "free")]
+            holders = [
+                f"{one['namespace']}/{name}"
+                for one in device["holders"]
+                for name in one["pods"] or [f"{one['name']} (claim)"]
+            ]
+            yield [
+                node["name"],
+                device["vendor"],
+                device["pool"],
+                device["id"],
+                device["model"] or "-",
+                status,
+                *amounts,
+                holders,
+            ]
 
 
 def _device_rows(node: NodeUsage, namespace: str | None) -> Iterator[list[object]]:
     # The short form of the CSV register gives every device the index 0.
     numbered = len({(one["vendor"], one["index"]) for one in node["devices"]}) == len(node["devices"])
     for position, device in enumerate(node["devices"]):
-        if not is_shown(device, namespace):
+        if "pool" in device or not is_shown(device, namespace):
             continue
         used, free, unit = device["used"], device["free"], device.get("memory_unit", "")
         yield [

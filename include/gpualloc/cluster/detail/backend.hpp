@@ -27,9 +27,9 @@ class DeviceFilter : public Filter {
   /// A copy of the pod goes to the node that `check` has just passed. It changes only the scenario.
   virtual void take(Rank rank) = 0;
 
-  /// `Cluster::place` has chosen the node that `check` has just passed, and has reserved nothing of this backend's.
-  /// Returns why the pod cannot be placed that way, if so.
-  [[nodiscard]] virtual std::optional<std::string> objection_to_placing() const = 0;
+  /// `Cluster::place` asks before it judges any node, and reserves nothing of this backend's. Returns why the pod
+  /// cannot be placed that way, if so. Otherwise only the nodes that need no such reservation pass from now on.
+  [[nodiscard]] virtual std::optional<std::string> objection_to_placing() = 0;
 
   /// Adds the devices that the pod would get, or that were passed over. As `word`, it uses only what the filter owns.
   virtual void describe(Verdict& /*verdict*/, Rank /*rank*/) const {}
@@ -50,8 +50,17 @@ class Backend {
   /// @throws Error if the request is malformed.
   [[nodiscard]] virtual std::unique_ptr<DeviceFilter> prepare(const Subject& subject, Scenario& scenario) const = 0;
 
+  /// Whether it hands out an extended resource on that node, so that the node's own count says nothing.
+  [[nodiscard]] virtual bool serves(std::string_view /*resource*/, const KnownNode& /*node*/) const { return false; }
+
+  /// Brackets a listing.
+  virtual void on_listing(bool /*begins*/) {}
+
   /// Adds to the `devices` of the entries of `Cluster::usage`, which are sorted by `name`. It may add entries.
   virtual void add_usage(Json::array_t& /*nodes*/) const {}
+
+  virtual void add_namespaces(Json::array_t& /*rows*/) const {}
+  virtual void add_findings(std::vector<Finding>& /*found*/) const {}
 
   /// Adds what an audit should report.
   virtual void inspect(Inspection& /*found*/) const {}

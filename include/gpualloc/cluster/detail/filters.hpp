@@ -154,8 +154,6 @@ class Filters final : public Wording {
       subject_.doubts.push_back({"other-sharer", concat("it asks ", share.sharer, " for a share (",
                                                         printable(share.key), "), and such a request is not judged")});
     }
-    if (whole && !subject_.root()["spec"]["resourceClaims"].items().empty() && !state.has_backend("DRA"))
-      subject_.doubts.push_back({"claim", "it has resource claims, which are not judged"});
   }
 
   static bool is_others(std::string_view resource) noexcept {

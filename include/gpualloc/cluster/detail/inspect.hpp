@@ -44,6 +44,10 @@ inline std::vector<Finding> unchecked_in(const ClusterState& state) {
     find_unread(state.hami, state.fleet, *node, found);
     find_other_sharers(state, *node, found);
   }
+  for (const std::string_view kind : {"ResourceClaim", "ResourceSlice"}) {
+    if (state.omits(kind))
+      found.push_back(finding("unread", {concat("kind ", kind)}, "pods hold devices by DRA, and the input has none"));
+  }
   for (const std::string& kind : state.store->skipped()) {
     const SharerSign* sign = sign_of(SharerSign::In::kind, kind, SharerSign::Means::asks);
     if (sign == nullptr || state.has_backend(sign->sharer)) continue;

@@ -65,6 +65,7 @@ struct StoredPod {
   std::string last_toleration{};  // Its key.
   Json waiting{};                 // The object, if it is bound to no node.
   std::optional<Error> flaw{};    // Why it could not be read. `pod` then has only its node and its phase.
+  bool has_claims = false;
 
   static StoredPod read(const Json& object) {
     try {
@@ -73,6 +74,8 @@ struct StoredPod {
       const Cursor root(object, {label});
       if (stored.pod.stopped()) return stored;
       if (stored.pod.node_name.empty()) stored.waiting = object;
+      stored.has_claims =
+          !root["spec"]["resourceClaims"].json().empty() || root["status"]["extendedResourceClaimStatus"];
       stored.resizing = Resizing::read(stored.pod, root["status"]);
       if (const Json& all = root["spec"]["tolerations"].json(); all.is_array() && !all.empty())
         stored.last_toleration = text_in(all.back(), "key");
@@ -155,6 +158,7 @@ inline void see_pod(ClusterState& state, StoredPod& stored, const Arrival& at) {
   if (stored.flaw) return see_unreadable_pod(state, stored, at);
   const kube::Pod& pod = stored.pod;
   stop_waiting(state, at.id);
+  if (stored.has_claims && !pod.node_name.empty()) state.claiming_pod = at.id;
   if (at.first && !pod.stopped() && !pod.meta.deleting) state.fleet.identify(at.id);
   if (pod.stopped()) {
     end_pod(state.fleet, at.id);
@@ -194,12 +198,14 @@ inline Shape stored_pod_shape() {
                     {"affinity", {if_waiting("nodeAffinity")}},
                     if_waiting("schedulingGates"),
                     if_waiting("topologySpreadConstraints"),
-                    if_waiting("resourceClaims"),
+                    {"resourceClaims"},
                     if_waiting("volumes", {{"name"}, {"persistentVolumeClaim"}, {"ephemeral"}})}};
   const Shape status{"status",
                      {{"containerStatuses", given},
                       {"initContainerStatuses", given},
                       {"allocatedResources"},
+                      if_waiting("resourceClaimStatuses"),
+                      {"extendedResourceClaimStatus", {{"resourceClaimName"}}},
                       {"resources", {{"requests"}}},
                       {"conditions",
                        {{"reason"},

@@ -44,7 +44,6 @@ inline constexpr auto sharer_signs = [] {
       {"TensorFusion", annotation, holds, "tensor-fusion.ai/gpu"},
       {"TensorFusion", kind, holds, "GPU.tensor-fusion.ai"},
       {"TensorFusion", kind, holds, "GPU"},
-      {"DRA", kind, holds, "ResourceSlice*"},
   });
 }();
 

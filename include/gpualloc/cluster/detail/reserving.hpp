@@ -47,7 +47,7 @@ class Reserving {
       return Refusal{Reason::no_fit, concat(pod_label(owner), ": admission would deny it: ", *denial)};
     Judgement judgement(scenario, std::move(subject));
     Filters& filters = *judgement.filters();
-    for (const DeviceFilter* backend : filters.backends()) {
+    for (DeviceFilter* backend : filters.backends()) {
       if (auto why = backend->objection_to_placing())
         return Refusal{Reason::no_fit, concat(pod_label(owner), ": ", *why)};
     }

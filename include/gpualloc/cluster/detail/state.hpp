@@ -9,6 +9,7 @@
 #include <gpualloc/scheduling/detail/volume_filters.hpp>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -44,6 +45,7 @@ struct ClusterState final : BookingListener {
   std::map<Owner, Nominee> nominees{};
   Changes unstored{};  // The reservations of pods that the API server has not charged to their quotas yet.
   std::set<std::string> unreadable_nodes{};
+  std::optional<Owner> claiming_pod{};  // The last bound pod that was seen to have ResourceClaims.
 
   NamespaceLabels namespaces{};
   Storage storage{};
@@ -51,9 +53,14 @@ struct ClusterState final : BookingListener {
   KnownObjects<KnownQuota> quotas{};
   std::map<std::string, KnownObjects<Json>, std::less<>> blueprints{};  // What workloads refer to, by kind.
 
-  std::vector<std::shared_ptr<const Backend>> backends{};  // Beside HAMi's.
+  std::vector<std::shared_ptr<Backend>> backends{};  // Beside HAMi's.
 
   [[nodiscard]] const VendorSet& vendors() const noexcept { return *hami.vendors; }
+
+  /// Whether a pod shows that there are objects of that kind of DRA's, and the input has none.
+  [[nodiscard]] bool omits(std::string_view kind) const {
+    return claiming_pod && !store->shown(kind) && store->versions("Pod").find(*claiming_pod) != nullptr;
+  }
 
   [[nodiscard]] bool has_backend(std::string_view name) const {
     return std::ranges::any_of(backends, [&](const auto& backend) { return backend->name() == name; });

@@ -29,6 +29,7 @@ struct Subject {
   std::vector<Note> notes{};
   std::vector<std::string> perhaps_tolerated{};  // The keys of taints that the API server might let it tolerate.
   std::vector<std::string> claims_to_be_made{};  // The volume claims that come with it.
+  std::vector<Json> claim_objects{};             // The ResourceClaims, their templates and the DeviceClasses that do.
 
   [[nodiscard]] Cursor root() const { return {object, {label}}; }
 

@@ -37,6 +37,8 @@ inline std::vector<const KnownNode::Offer*> counted_offers(const ClusterState& s
   for (const KnownNode::Offer& offer : node.known().offers) {
     if (!is_extended(offer.resource) || std::ranges::find(shared, offer.resource) != shared.end()) continue;
     if (sign_of(SharerSign::In::resource, offer.resource, SharerSign::Means::holds) != nullptr) continue;
+    const auto serves = [&](const auto& backend) { return backend->serves(offer.resource, node.known()); };
+    if (std::ranges::any_of(state.backends, serves)) continue;
     const bool lingers = offer.capacity == 0 && node.counter(offer.id).used == 0 &&
                          std::ranges::any_of(node.known().offers, [&](const KnownNode::Offer& other) {
                            return other.capacity > 0 && domain_of(other.resource) == domain_of(offer.resource);
@@ -157,6 +159,7 @@ inline Json usage_by_namespace(const ClusterState& state) {
     row["used"] = amounts_json({.slots = static_cast<std::int64_t>(std::min<Int128>(use.count, INT64_MAX))});
     row["quota"]["memory"] = row["quota"]["cores"] = nullptr;
   }
+  for (const auto& backend : state.backends) backend->add_namespaces(rows);
   return rows;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <gpualloc/cluster/cluster.hpp>
+#include <gpualloc/cluster/detail/backends/dra/dra.hpp>
 #include <gpualloc/cluster/detail/backends/hami/admit.hpp>
 #include <gpualloc/cluster/detail/filling.hpp>
 #include <gpualloc/cluster/detail/kinds.hpp>
@@ -70,6 +71,7 @@ GPUALLOC_DECL Cluster::Cluster(Config config)
   follow(detail::followed_nodes(*state_));
   for (detail::FollowedKind& row : detail::followed_rules(*state_)) follow(std::move(row));
   follow(detail::followed_pods(*state_));
+  for (detail::FollowedKind& row : detail::attach_dra(*state_)) follow(std::move(row));
 }
 
 GPUALLOC_DECL Cluster::Cluster(Cluster&& other) noexcept = default;
@@ -80,7 +82,7 @@ GPUALLOC_DECL const Config& Cluster::config() const noexcept { return state_->ha
 GPUALLOC_DECL const Fleet& Cluster::fleet() const noexcept { return state_->fleet; }
 GPUALLOC_DECL Fleet& Cluster::own_fleet() noexcept { return state_->fleet; }
 
-GPUALLOC_DECL void Cluster::attach(std::shared_ptr<const detail::Backend> backend) {
+GPUALLOC_DECL void Cluster::attach(std::shared_ptr<detail::Backend> backend) {
   state_->backends.push_back(std::move(backend));
 }
 
@@ -240,6 +242,10 @@ GPUALLOC_DECL std::optional<Action> Cluster::unlock(const kube::Pod& pod, const 
   return detail::unlock_node(node.meta, state_->vendors().lock_keys(workload(pod)), pod.owner());
 }
 
+GPUALLOC_DECL void Cluster::on_listing(bool begins, Time /*now*/) {
+  for (const auto& backend : state_->backends) backend->on_listing(begins);
+}
+
 GPUALLOC_DECL void Cluster::on_expire(Time now) {
   state_->fleet.expire(now);
   state_->hami.nodes.withdraw_due(now, state_->fleet);
@@ -250,6 +256,7 @@ GPUALLOC_DECL std::vector<Action> Cluster::due(Time now, bool all) { return stat
 GPUALLOC_DECL std::vector<Finding> Cluster::current_findings() const {
   Findings found = state_->fleet.findings();
   detail::find_misuse(state_->fleet, state_->vendors(), found);
+  for (const auto& backend : state_->backends) backend->add_findings(found);
   return found;
 }
 

@@ -211,6 +211,14 @@ inline std::string describe_bar(const AskedClaim& claim) {
                 results.empty() ? "devices" : printable(results[0].id()), ", and cannot be used from this node");
 }
 
+inline std::string first_failure(const Ask& ask, const NodeView& node) {
+  for (const Reach& reach : node.reaches) {
+    const DeviceSet failed = ask.selection->offer(reach).failed & reach.devices;
+    if (failed.any()) return ask.selection->stop(reach, failed.front())->failure->message;
+  }
+  return {};
+}
+
 /// Requires a ruling of the judge's that is neither `allocated` nor `undecided`.
 inline std::string describe_lack(const Asks& asks, const Ruling& ruling, const NodeView& node, const Overlay& overlay) {
   const Ask& ask = asks.all[ruling.ask];
@@ -235,7 +243,9 @@ inline std::string describe_lack(const Asks& asks, const Ruling& ruling, const N
              (asks.constraints.size() == 1 ? printable(asks.constraints[0]->title) : "its constraints");
     case Cause::together: return "free devices for all its requests together";
     case Cause::too_many_devices: return concat("a claim within the limit of ", most_results, " devices");
-    case Cause::selector: return concat("a selector that does not fail", subject_of(": ", "selector-error"));
+    case Cause::selector:
+      return concat("a selector that does not fail", subject_of(": ", "selector-error"), " (", first_failure(ask, node),
+                    ')');
     default: return "pools of devices that are complete and valid";
   }
 }

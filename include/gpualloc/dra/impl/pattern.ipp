@@ -27,9 +27,10 @@ class MeteredText : public boost::iterator_adaptor<MeteredText, const wchar_t*> 
 
 inline std::wstring code_points(std::string_view text) {
   using Decoder = boost::u8_to_u32_iterator<const char*, wchar_t>;
-  const char* const end = text.data() + text.size();
+  const char* const first = text.data();
+  const char* const end = first + text.size();
   try {
-    return {Decoder(text.data(), text.data(), end), Decoder(end, text.data(), end)};
+    return {Decoder(first, first, end), Decoder(end, first, end)};
   } catch (const std::out_of_range&) {
     throw Fault(quote(text) + " is not UTF-8");
   }

@@ -16,6 +16,17 @@ inline std::string_view remedy_for(const Finding& found) {
     std::string_view text;
   };
   static constexpr auto remedies = std::to_array<Remedy>({
+      {"overcommitted", "pool ", "",
+       "Delete the pods of the newest of these claims, and check that only one scheduler allocates from this pool."},
+      {"duplicate", "resourceclaim ", "",
+       "Delete the pods of all but one of these claims, and check that only one scheduler allocates from this pool."},
+      {"leaked", "resourceclaim ", "",
+       "If it is still there, check that kube-controller-manager runs: it frees the claims of pods that are gone."},
+      {"unknown-device", "", "", "Bring the device back, or delete the claim's pods so that it is allocated again."},
+      {"incomplete-pool", "", "", "If it is still so, restart the DRA driver that publishes the pool."},
+      {"invalid-pool", "", "", "Restart the DRA driver that publishes the pool, and report it to its makers."},
+      {"unsupported", "", "", "Nothing may be wrong, but answers that depend on this object cannot be told."},
+      {"unread", "kind Resource", "", "Add resourceslices and resourceclaims to the listing."},
       {"overcommitted", "", "",
        "Delete the newest of these pods so that it is placed again, and check that only one scheduler is leading."},
       {"duplicate", "", "hostPort",

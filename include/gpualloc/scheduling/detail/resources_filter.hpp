@@ -19,7 +19,7 @@ enum class Counting : std::uint8_t {
 /// CPU, memory, the number of pods and every other counted resource, a plain device plugin's included.
 class ResourcesFilter final : public Filter {
  public:
-  /// It is asked only about an extended resource of which the node has too little.
+  /// It is asked only about a resource, other than CPU, memory and pods, of which the node has too little.
   using CountingOf = std::function<Counting(std::string_view resource, Rank rank)>;
 
   ResourcesFilter(const Resources& requests, const ResourceIds& ids, CountingOf counting_of)
@@ -37,7 +37,8 @@ class ResourcesFilter final : public Filter {
       const Wanted& wanted = wanted_[at];
       const NodeInfo::Counter counter = node.counter(wanted.id);
       if (wanted.amount <= counter.free() || (!counter.listed && wanted.id <= ResourceIds::pods)) continue;
-      const Counting counting = wanted.extended ? counting_of_(wanted.resource, rank) : Counting::scheduler;
+      const Counting counting =
+          wanted.id > ResourceIds::pods ? counting_of_(wanted.resource, rank) : Counting::scheduler;
       if (counting == Counting::nobody || (counting == Counting::kubelet && !counter.listed)) continue;
       Objection objection{reason_for(wanted.id), Cause::held, at, wanted.amount, counter.free()};
       if (wanted.amount > counter.allocatable) {

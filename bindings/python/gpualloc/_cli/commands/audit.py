@@ -18,7 +18,8 @@ from ..output import print_json, say
 from ..streaming import stream
 
 _POOLS = ("IPPool", "CIDRPool")
-_READ = ("Node", "Pod", "ResourceQuota", "GPU", "ProviderConfig", "DPUServiceIPAM", *_POOLS)
+_DRA = ("DeviceClass", "ResourceSlice", "ResourceClaim", "ResourceClaimTemplate", "DeviceTaintRule")
+_READ = ("Node", "Pod", "ResourceQuota", *_DRA, "GPU", "ProviderConfig", "DPUServiceIPAM", *_POOLS)
 _UNCHECKED = {"Node": "devices and node locks were", "Pod": "what pods hold was"}
 
 

@@ -80,12 +80,13 @@ def _print_details(report: Report) -> None:
 
 def _lines(node: NodeReport) -> list[str]:
     if node.fits:
-        return some(
-            [
-                f"{one['device']}: {one['memory']}{one.get('memory_unit', ' MiB')}, {one['cores']} cores"
-                for one in node.grants
-            ]
-        )
+        granted = {grant["device"] for grant in node.grants}
+        claimed = [one for one in node.devices if one["reason"] is None and one["device"] not in granted]
+        shares = [
+            f"{one['device']}: {one['memory']}{one.get('memory_unit', ' MiB')}, {one['cores']} cores"
+            for one in node.grants
+        ]
+        return some(shares + [f"{one['device']}: {one['message']}" for one in claimed])
     same = Counter((ruling["reason"], ruling["message"]) for ruling in node.devices)
     lines = [f"{count} device{'s' * (count > 1)}: {text} ({reason})" for (reason, text), count in same.items()]
     return some([f"{ruling['message']} ({ruling['reason']})" for ruling in node.objections] + lines, 12)

@@ -34,7 +34,7 @@ class FusionRequest : public DeviceFilter {
     return resource.ends_with("/gpu") ? Counting::nobody : Counting::scheduler;
   }
 
-  [[nodiscard]] std::optional<std::string> objection_to_placing() const final {
+  [[nodiscard]] std::optional<std::string> objection_to_placing() final {
     return "it asks for TensorFusion's GPUs, which only a GpuAllocator reserves";
   }
 };
