@@ -68,9 +68,11 @@ lint: python .venv/lint.stamp .venv/test.stamp
 # A unity build, since most of the time goes into parsing the same headers. GCC 12's own std::stable_sort calls a
 # deprecated function, which this Clang reports.
 tidy: BUILD = build/tidy
-tidy: CMAKE_ARGS += -DGPUALLOC_BUILD_PYTHON=ON -DGPUALLOC_BUILD_BENCHMARKS=ON -DCMAKE_UNITY_BUILD=ON
+tidy: CMAKE_ARGS += -DGPUALLOC_BUILD_PYTHON=ON -DGPUALLOC_BUILD_BENCHMARKS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 tidy: configure .venv/lint.stamp
-	sed -n 's/^ *"file": "\(.*\)",*$$/\1/p' $(BUILD)/compile_commands.json | grep -v -e alone -e backwards | \
+	sed -n 's/^ *"file": "\(.*\)",*$$/\1/p' $(BUILD)/compile_commands.json | \
+	  grep -v -e /alone/ -e backwards -e forwards -e ^$(CURDIR)/src/ | \
 	  xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy -p $(BUILD) --quiet --extra-arg=-Wno-deprecated-declarations
 
 format: .venv/lint.stamp

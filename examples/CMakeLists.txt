@@ -1,6 +1,5 @@
 # Sanitizers would double the time that these take to compile, over code that the tests already run under them.
 add_compile_options(-fno-sanitize=all)
-add_link_options(-fno-sanitize=all)
 
 # Each file here is one program, example_<name>, which the tests run. A folder with a CMakeLists.txt builds itself.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

@@ -9,8 +9,7 @@ if(GPUALLOC_BUILD_FUZZER)
   return()
 endif()
 
-# Any compiler builds the targets and runs their seeds. It is the whole library once more, so it is one translation
-# unit with no sanitizers.
+# Any compiler builds the targets and runs their seeds. They share most of their headers, so they are one unit.
 gpualloc_program(fuzz_replay ${targets} hami_config.cpp replay.cpp)
 add_library(fuzz_entry_points OBJECT EXCLUDE_FROM_ALL libfuzzer.cpp)  # For clang-tidy.
 target_link_libraries(fuzz_entry_points PRIVATE gpualloc::compiled)

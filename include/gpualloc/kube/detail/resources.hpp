@@ -31,6 +31,11 @@ class Resources {
     Milli amount;
   };
 
+  // It is copied and never moved, since GCC 12 sees an overread in the move of a small_vector of plain entries.
+  Resources() = default;
+  Resources(const Resources&) = default;
+  Resources& operator=(const Resources&) = default;
+
   /// `path()` names the map in errors. @throws Error if an amount is malformed or negative.
   template <class Path>
   static Resources read(const TextMap& amounts, Path path) {
