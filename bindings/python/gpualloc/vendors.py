@@ -22,7 +22,9 @@ from ._core.vendors import (
     WEIGHTS_KEY,
     Config,
     Vendor,
+    call_off,
     config,
+    fence_holder,
     lock_holder,
     revoke_lock,
 )
@@ -46,7 +48,9 @@ __all__ = [
     "Config",
     "Iluvatar",
     "Vendor",
+    "call_off",
     "config",
+    "fence_holder",
     "lock_holder",
     "revoke_lock",
 ]

@@ -18,6 +18,53 @@ using NodeNames = std::optional<std::vector<std::string>>;
 
 Candidates candidates(const NodeNames& names) { return names ? Candidates(*names) : std::nullopt; }
 
+/// A list of names that is converted only if it differs from the last one, as a scheduler's seldom does.
+struct Remembered {
+  std::shared_ptr<const std::vector<std::string>> names;  // Null for None.
+
+  explicit Remembered(py::handle source) {
+    static auto* const last = new std::pair<py::object, decltype(names)>(py::tuple(), nullptr);  // The GIL guards it.
+    if (source.is_none()) return;
+    const bool is_plain = PyList_CheckExact(source.ptr()) || PyTuple_CheckExact(source.ptr());
+    if (is_plain && last->second && holds_same_text(source, last->first)) {
+      names = last->second;
+      return;
+    }
+    const py::object items = is_plain ? py::tuple(py::reinterpret_borrow<py::object>(source)) : py::object();
+    py::detail::make_caster<std::vector<std::string>> converted;
+    if (!converted.load(is_plain ? py::handle(items) : source, true))
+      throw py::type_error("nodes must be a sequence of str");
+    names =
+        std::make_shared<const std::vector<std::string>>(std::move(static_cast<std::vector<std::string>&>(converted)));
+    const auto is_text = [](py::handle item) { return PyUnicode_CheckExact(item.ptr()) != 0; };
+    if (is_plain && std::all_of(items.begin(), items.end(), is_text)) *last = {items, names};
+  }
+
+  /// Both are lists or tuples, and `known` holds only `str`.
+  static bool holds_same_text(py::handle given, py::handle known) {
+    const auto items = [](py::handle all) {
+      return std::span(PySequence_Fast_ITEMS(all.ptr()), static_cast<std::size_t>(PySequence_Fast_GET_SIZE(all.ptr())));
+    };
+    return std::ranges::equal(items(given), items(known), [](PyObject* one, PyObject* other) {
+      return one == other || (PyUnicode_CheckExact(one) && PyUnicode_Compare(one, other) == 0);
+    });
+  }
+
+  [[nodiscard]] Candidates candidates() const { return names ? Candidates(*names) : std::nullopt; }
+};
+
+/// The text of an extender's call, which Python gives as `bytes` or as data. The object must outlive it.
+struct Request {
+  bool is_bytes;
+  std::string dumped;
+  std::string_view text;
+
+  explicit Request(py::handle source)
+      : is_bytes(py::isinstance<py::bytes>(source)),
+        dumped(is_bytes ? "" : detail::dump(to_json(source))),
+        text(is_bytes ? std::string_view(py::reinterpret_borrow<py::bytes>(source)) : dumped) {}
+};
+
 /// An extender and the cluster whose lock it shares.
 struct SharedExtender {
   SharedCluster* cluster;
@@ -26,6 +73,13 @@ struct SharedExtender {
   template <class Work>
   auto run(Work work) {
     return without_gil([&] { return cluster->with([&](Cluster&) { return work(extender); }); });
+  }
+
+  /// Answers in the form of the request.
+  py::object answer(py::handle arguments, const std::function<std::string(Extender&, std::string_view)>& verb) {
+    const Request request(arguments);
+    const std::string text = run([&](Extender& own) { return verb(own, request.text); });
+    return request.is_bytes ? py::bytes(text) : to_python(Json::parse(text));
   }
 };
 
@@ -149,9 +203,10 @@ void bind_cluster(py::module_& module) {
           "namespace"_a = py::none(), py::kw_only(), selector_text, "The pods that are bound to no node, by cause.")
       .def(
           "place",
-          [](SharedCluster& self, py::handle object, const NodeNames& among, Now at, bool scheduler_checks) {
+          [](SharedCluster& self, py::handle object, py::handle names, Now at, bool scheduler_checks) {
+            const Remembered among(names);
             const Json pod = pod_to_place(object, scheduler_checks);
-            return self->place(pod, clock(at), candidates(among), scheduler_checks);
+            return self->place(pod, clock(at), among.candidates(), scheduler_checks);
           },
           "pod"_a, nodes, py::kw_only(), now, checks)
       .def(
@@ -206,28 +261,39 @@ void bind_extender(py::module_& module) {
   using Self = SharedExtender;
   const auto now = "now"_a = py::none();
   py::class_<Self>(module, "Extender", "A scheduler extender without the HTTP: each verb's JSON in, the answer out.")
-      .def(py::init([](SharedCluster& cluster) {
-             return Self{&cluster, cluster.with([](Cluster& own) { return Extender(own); })};
+      .def(py::init([](SharedCluster& cluster, bool winner_only, bool fence) {
+             return Self{&cluster, cluster.with([&](Cluster& own) { return Extender(own, {winner_only, fence}); })};
            }),
-           "cluster"_a, py::keep_alive<1, 2>())
+           "cluster"_a, py::kw_only(), "winner_only"_a = false, "fence"_a = false, py::keep_alive<1, 2>())
       .def(
           "filter",
-          [](Self& self, const Json& arguments, Now at) {
-            return self.run([&](Extender& own) { return own.filter(arguments, clock(at)); });
+          [](Self& self, py::handle arguments, Now at) {
+            return self.answer(arguments,
+                               [&](Extender& own, std::string_view text) { return own.filter(text, clock(at)); });
           },
           "arguments"_a, py::kw_only(), now)
       .def(
           "prioritize",
-          [](Self& self, const Json& arguments) {
-            return self.run([&](Extender& own) { return own.prioritize(arguments); });
+          [](Self& self, py::handle arguments) {
+            return self.answer(arguments, [](Extender& own, std::string_view text) { return own.prioritize(text); });
+          },
+          "arguments"_a)
+      .def(
+          "preempt",
+          [](Self& self, py::handle arguments) {
+            return self.answer(arguments, [](Extender& own, std::string_view text) { return own.preempt(text); });
           },
           "arguments"_a)
       .def(
           "bind",
-          [](Self& self, const Json& arguments, Now at) {
-            return self.run([&](Extender& own) { return own.bind(arguments, clock(at)); });
+          [](Self& self, py::handle arguments, Now at) {
+            const Request request(arguments);
+            return self.run([&](Extender& own) { return own.bind(request.text, clock(at)); });
           },
           "arguments"_a, py::kw_only(), now)
+      .def_property_readonly(
+          "managed_resources", [](Self& self) { return self.run(std::mem_fn(&Extender::managed_resources)); },
+          "What to list in kube-scheduler's managedResources.")
       .def(
           "abandon",
           [](Self& self, const Json& arguments, const Json& node) {

@@ -126,6 +126,10 @@ void bind_stray_locks(py::module_& module) {
       "lock_holder", [](py::handle node) { return hami::lock_holder(to_node(node)); }, "node"_a,
       "The pod that the node's lock names, or None.");
   module.def(
+      "fence_holder", [](py::handle node) { return hami::fence_holder(to_node(node)); }, "node"_a,
+      "The pod that the node's fence names, or None.");
+  module.def("call_off", &hami::call_off, "pod"_a, "The write that makes an unbound pod's late Binding fail, or None.");
+  module.def(
       "revoke_lock",
       [](py::handle node, const std::optional<kube::Pod>& holder) {
         return hami::revoke_lock(to_node(node), holder ? &*holder : nullptr);

@@ -190,25 +190,6 @@ struct ExplanationAccess {
     return first;
   }
 
-  /// Equal for two nodes exactly if their verdicts have one `message`, and much quicker to make.
-  static std::string tally(const Explanation& all, std::size_t at) {
-    std::array<std::int32_t, misfit_count> counts{};
-    std::bitset<misfit_count> given;
-    for (const Miss& miss : misses(all, at)) {
-      if (miss.count == Miss::untallied) continue;
-      counts[static_cast<std::size_t>(miss.misfit)] += miss.count;
-      given[static_cast<std::size_t>(miss.misfit)] = true;
-    }
-    std::string key = concat(all.rows_[at].out_of);
-    for (std::size_t reason = 0; reason < misfit_count; ++reason) {
-      if (given[reason]) key += concat(' ', reason, ':', counts[reason]);
-    }
-    for (const Objection& one : all.objections_of(at)) {
-      if (one.bars()) key += concat(' ', static_cast<int>(one.reason));
-    }
-    return key;
-  }
-
   static bool served(const Explanation& all, std::size_t at) { return all.rows_[at].served; }
 
   /// Why the node's devices cannot serve; empty if they can.

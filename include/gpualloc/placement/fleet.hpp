@@ -4,6 +4,7 @@
 #include <gpualloc/core/finding.hpp>
 #include <gpualloc/core/ledger.hpp>
 #include <gpualloc/core/result.hpp>
+#include <gpualloc/placement/detail/name_ranks.hpp>
 #include <gpualloc/placement/detail/selection.hpp>
 #include <gpualloc/placement/explanation.hpp>
 #include <gpualloc/placement/group_member.hpp>
@@ -313,9 +314,8 @@ class Fleet {
                                const detail::NodeTest* test) {
       Fleet& fleet = *fleet_;
       const Workload& workload = judge.workload();
-      fleet.books_.ranked();
-      const std::vector<std::uint32_t> ranks = fleet.ranks_of(among);
-      detail::Selection selection(fleet.books_, judge, fleet.strategy_.get(), among ? &ranks : nullptr, test);
+      const std::vector<std::uint32_t>* ranks = among ? &fleet.names_.of(*among, fleet.books_) : nullptr;
+      detail::Selection selection(fleet.books_, judge, fleet.strategy_.get(), ranks, test);
       detail::FleetNode* node = selection.run(fleet.cache_);
       Result<Allocation> outcome =
           node == nullptr ? Result<Allocation>(selection.refusal(owner)) : book(owner, workload, deadline, *node);
@@ -364,16 +364,6 @@ class Fleet {
 
   void observe(const Workload& workload) {
     if (strategy_ != nullptr && strategy_->observe(workload, nodes())) cache_.clear();
-  }
-
-  [[nodiscard]] std::vector<std::uint32_t> ranks_of(Candidates among) const {
-    std::vector<std::uint32_t> ranks;
-    if (!among) return ranks;
-    for (const std::string& name : *among) {
-      if (const detail::FleetNode* one = books_.find(name)) ranks.push_back(one->rank);
-    }
-    std::sort(ranks.begin(), ranks.end());
-    return ranks;
   }
 
   static Amounts used(const detail::Tenant::Account* account, const std::vector<const Holding*>& except) noexcept {
@@ -431,6 +421,7 @@ class Fleet {
   }
 
   detail::Books books_;
+  detail::NameRanks names_;
   detail::Ledger<detail::Booking> ledger_;
   std::unique_ptr<detail::AnyStrategy> strategy_;
   detail::ScoreCache cache_;

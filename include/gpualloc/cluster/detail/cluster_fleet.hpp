@@ -35,6 +35,19 @@ class ClusterFleet : public Fleet {
     return books_.account(ns, vendor);
   }
 
+  /// Both are valid until a node changes.
+  [[nodiscard]] std::span<const std::uint32_t> twins() { return books_.twins(); }
+  [[nodiscard]] const NameRanks& names() {
+    names_.follow(books_);
+    return names_;
+  }
+
+  /// It rises whenever a listed node, or what is held on one, changes.
+  [[nodiscard]] std::uint64_t changes() {
+    books_.ranked();
+    return books_.changes();
+  }
+
   void restore(const Owner& owner, Allocation allocation, std::shared_ptr<const PodInfo> pod) {
     Fleet::restore(owner, std::move(allocation), pod->bound);
     books_.attach(ledger_.find(owner, at_stage(Stage::confirmed))->second.value, std::move(pod));

@@ -46,17 +46,19 @@ inline void see_node(ClusterState& state, const StoredNode& stored, const Arriva
   state.pods.set_node(std::move(known));
 }
 
+inline void forget_node(ClusterState& state, const std::string& name) {
+  state.unreadable_nodes.erase(name);
+  state.hami.nodes.remove(name, state.fleet);
+  state.pods.remove_node(name);
+}
+
 inline FollowedKind followed_nodes(ClusterState& state) {
   Kind kind = node_kind();
   kind.shape.widen({"", {{"status", {{"conditions", {{"type"}, {"status"}}}}}}});
   return followed(
       std::move(kind), &StoredNode::read,
       [&state](const StoredNode& node, const Arrival& at) { see_node(state, node, at); },
-      [&state](const Departure& at) {
-        state.unreadable_nodes.erase(std::string(at.id.name()));
-        state.hami.nodes.remove(at.id.name(), state.fleet);
-        state.pods.remove_node(at.id.name());
-      });
+      [&state](const Departure& at) { forget_node(state, std::string(at.id.name())); });
 }
 
 struct StoredPod {
