@@ -11,4 +11,6 @@
 #include <gpualloc/cluster/prospect.hpp>
 #include <gpualloc/cluster/question.hpp>
 #include <gpualloc/cluster/report.hpp>
+#include <gpualloc/cluster/room.hpp>
+#include <gpualloc/cluster/scenario.hpp>
 #include <gpualloc/vendors/hami.hpp>

@@ -7,6 +7,8 @@
 #include <gpualloc/cluster/placement.hpp>
 #include <gpualloc/cluster/question.hpp>
 #include <gpualloc/cluster/report.hpp>
+#include <gpualloc/cluster/room.hpp>
+#include <gpualloc/cluster/scenario.hpp>
 #include <gpualloc/kube/admission.hpp>
 #include <gpualloc/kube/follower.hpp>
 #include <gpualloc/placement/fleet.hpp>
@@ -83,11 +85,47 @@ class Cluster : public Follower {
   /// namespace and a label selector as kubectl takes it. @throws Error if the selector is malformed.
   [[nodiscard]] GPUALLOC_DECL Pending pending(std::string_view ns = {}, std::string_view selector = {}) const;
 
+  /// The cheapest set of lower-priority pods of one node whose eviction lets `pod` fit there. Like the other plans, it
+  /// always applies kube-scheduler's checks, and changes nothing.
+  [[nodiscard]] GPUALLOC_DECL RoomPlan plan_preemption(const Json& pod, const Question& question = {}) const;
+
+  /// The fewest moves, and at most `budget`, after which `pod` fits. @throws Error unless that is from 0 to 10,000.
+  [[nodiscard]] GPUALLOC_DECL RoomPlan plan_moves(const Json& pod, std::int64_t budget = 8, const Movable& movable = {},
+                                                  const Question& question = {}) const;
+
+  /// The first of these that lets `pod` fit: lifting a cordon or taints, moves, and evictions.
+  [[nodiscard]] GPUALLOC_DECL RoomPlan plan_fix(const Json& pod, std::int64_t budget = 8, const Movable& movable = {},
+                                                const Question& question = {}) const;
+
+  /// Moves that leave the fewest pods on `nodes`. Up to `budget` pods of other nodes may move to make way.
+  /// @throws Error if one is no node.
+  [[nodiscard]] GPUALLOC_DECL RoomPlan plan_drain(std::span<const std::string> nodes, std::int64_t budget = 0,
+                                                  const Movable& movable = {}) const;
+
+  /// Up to `budget` moves that empty the most nodes, or make the most shared devices idle.
+  [[nodiscard]] GPUALLOC_DECL RoomPlan plan_consolidation(std::int64_t budget = 20, Goal goal = Goal::nodes,
+                                                          const Movable& movable = {}) const;
+
+  /// Keeps a plan's room for `span`, for the pods that it is meant for, and returns the evictions that are due. Later
+  /// ones come from `apply`, `sync` and `expire`, or from calling this again. Refused: `no_fit` if the plan no longer
+  /// holds, `taken` if another disturbs one of its pods, `not_ready`, `not_leader`.
+  /// @throws Error if it has a step that is no eviction, move or placement.
+  GPUALLOC_DECL Result<std::vector<Action>> hold(const RoomPlan& plan, Time now,
+                                                 Duration span = std::chrono::minutes(10));
+
+  /// Gives up a plan that is held. False if it is not.
+  GPUALLOC_DECL bool release(const RoomPlan& plan);
+
+  /// How many more nodes like that one, with its DaemonSets' pods, the waiting pods need: all, or those of one
+  /// namespace. @throws Error if it is no node.
+  [[nodiscard]] GPUALLOC_DECL Sizing size(std::string_view like, std::string_view ns = {}) const;
+
   /// Reserves the first of `explain(pod).best()`. A pod that is placed again first gives up what it held.
   /// Refused: `no_fit`, `already_bound`, `not_held` for a pod that has finished or is gone, `not_ready`, `not_leader`.
   GPUALLOC_DECL Result<Placement> place(const kube::Pod& pod, Time now, Candidates among = {});
 
-  /// Places all the pods or none, and returns their placements in the order given.
+  /// Places all the pods or none, and returns their placements in the order given. If they do not fit one by one,
+  /// it searches for another way, for a bounded number of steps.
   GPUALLOC_DECL Result<std::vector<Placement>> place_group(std::span<const kube::Pod> pods, Time now,
                                                            Candidates among = {});
 
@@ -124,6 +162,7 @@ class Cluster : public Follower {
 
  private:
   friend Extender;
+  friend Scenario;
 
   [[nodiscard]] GPUALLOC_DECL Fleet& own_fleet() noexcept;
   GPUALLOC_DECL Result<Binding> bind_with(const kube::Pod& pod, const Workload& asked, const std::string& node,
@@ -144,6 +183,7 @@ class Cluster : public Follower {
 #include <gpualloc/cluster/impl/cluster.ipp>
 #include <gpualloc/cluster/impl/dra.ipp>
 #include <gpualloc/cluster/impl/report.ipp>
+#include <gpualloc/cluster/impl/room.ipp>
 #include <gpualloc/cluster/impl/rules.ipp>
 #include <gpualloc/cluster/impl/subject.ipp>
 #include <gpualloc/cluster/impl/to_json.ipp>

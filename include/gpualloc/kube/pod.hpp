@@ -46,6 +46,8 @@ struct Pod {
   std::string nominated_node{};  ///< Where it waits for the pods that it preempted to leave.
   Json pod_affinity{};           ///< `spec.affinity.podAffinity`, as it is; null if there is none.
   Json pod_anti_affinity{};
+  std::string controller_kind{};  ///< Of the owner that would make it again; empty if it has none.
+  std::string controller_uid{};
 
   /// @throws Error if a field is malformed.
   static Pod read(const Json& object);
@@ -130,6 +132,11 @@ inline gpualloc::kube::Pod gpualloc::kube::Pod::read(const Json& object) {
   if (const detail::Cursor affinity = spec["affinity"]) {
     pod.pod_affinity = affinity["podAffinity"].json();
     pod.pod_anti_affinity = affinity["podAntiAffinity"].json();
+  }
+  for (const detail::Cursor& owner : root["metadata"]["ownerReferences"].items()) {
+    if (!owner["controller"].boolean()) continue;
+    pod.controller_kind = owner["kind"].text();
+    pod.controller_uid = owner["uid"].text();
   }
   if (const std::size_t count = spec["initContainers"].json().size() + spec["containers"].json().size();
       count > detail::most_containers) {

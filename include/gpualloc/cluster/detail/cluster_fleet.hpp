@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <gpualloc/placement/fleet.hpp>
+#include <gpualloc/scheduling/detail/pods.hpp>
 #include <gpualloc/scheduling/detail/quota.hpp>
 #include <map>
 #include <memory>
@@ -69,6 +70,32 @@ class ClusterFleet : public Fleet {
     for (const Holding* holding : ledger_.of(owner)) {
       if (holding->second.value.charged) visit(holding->second.value);
     }
+  }
+
+  /// The same for each that counts on a listed node.
+  template <class Visit>
+  void each_booking_on(Rank rank, Visit visit) const {
+    const std::vector<Holding*>& holdings = static_cast<const FleetNode*>(nodes()[rank])->holdings;
+    for (const Holding* holding : holdings) prefetch(holding, sizeof(Holding));
+    for (const Holding* holding : holdings) {
+      if (holding->second.value.charged) visit(holding->second.value);
+    }
+  }
+
+  /// The owner's booking if it is bound to a node, or null.
+  [[nodiscard]] const Booking* bound(const Owner& owner) const {
+    const Holding* holding = ledger_.find(owner, at_stage(Stage::confirmed));
+    return holding != nullptr && holding->second.value.running ? &holding->second.value : nullptr;
+  }
+
+  /// Reserves what has been judged elsewhere, in place of any reservation of the owner, even if that over-commits.
+  void keep(const Owner& owner, Allocation allocation, std::shared_ptr<const PodInfo> pod, Time deadline) {
+    end(owner, at_stage(Stage::reserved));
+    for (Holding* stored : ledger_.of(owner)) books_.set_charged(stored->second.value, false);
+    Holding& holding = ledger_.reserve(owner, {std::move(allocation)}, deadline);
+    books_.enter(holding);
+    books_.set_charged(holding.second.value, true);
+    books_.attach(holding.second.value, std::move(pod));
   }
 
   /// A copy of a listed node as it would be without what some owners hold.

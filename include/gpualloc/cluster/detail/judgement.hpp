@@ -28,17 +28,20 @@ class Judgement {
   [[nodiscard]] bool barred() const noexcept { return std::ranges::any_of(objections_, &Objection::bars); }
 
   /// The node's score; empty if HAMi's devices cannot serve. The pod fits if they can and the node is not `barred`.
-  std::optional<double> judge(Rank rank) {
-    const std::optional<double> score = filters_->hami().assess(*scenario_->devices()[rank], rank);
+  std::optional<double> judge(Rank rank) { return judge(*scenario_->devices()[rank], *scenario_->nodes()[rank], rank); }
+
+  /// The same for changed copies of the node.
+  std::optional<double> judge(const NodeState& devices, const NodeInfo& node, Rank rank) {
+    const std::optional<double> score = filters_->hami().assess(devices, rank);
     if (filters_->all().empty()) return score;
-    raise_objections(rank);
+    raise_objections(node, rank);
     if (score) std::erase_if(objections_, [](const Objection& one) { return !one.doubts_fit; });
     return score;
   }
 
   /// The same without HAMi's devices, for a search that judges those itself.
   bool passes_filters(Rank rank) {
-    raise_objections(rank);
+    raise_objections(*scenario_->nodes()[rank], rank);
     return !barred();
   }
 
@@ -51,13 +54,17 @@ class Judgement {
     return std::ranges::any_of(objections_, [](const Objection& one) { return !one.is_doubt(); });
   }
 
+  /// Has `take` add the pod under this name, and not as a copy.
+  void name(Owner owner) {
+    newcomer_ = std::make_shared<const Newcomer>(
+        Newcomer{std::move(owner), filters_->info(scenario_->state().pods.ids()), !filters_->backends().empty()});
+  }
+
   /// Puts a copy of the pod on the node that was judged last. Returns whether that may have opened another node to it.
   bool take(Rank rank) {
     if (!newcomer_) {
       const kube::Meta& meta = filters_->subject().pod.meta;
-      const std::string name = (meta.name.empty() ? meta.generate_name : meta.name).substr(0, 240) + " (a copy)";
-      newcomer_ =
-          std::make_shared<const Newcomer>(Newcomer{{meta.ns, name}, filters_->info(scenario_->state().pods.ids())});
+      name({meta.ns, (meta.name.empty() ? meta.generate_name : meta.name).substr(0, 240) + " (a copy)"});
     }
     scenario_->add(rank, newcomer_, filters_->hami().allocation(*scenario_->devices()[rank], rank));
     filters_->hami().read_quotas();
@@ -99,9 +106,8 @@ class Judgement {
   }
 
   /// A node must pass both with its nominees and without them, since they may never come.
-  void raise_objections(Rank rank) {
+  void raise_objections(const NodeInfo& node, Rank rank) {
     objections_.clear();
-    const NodeInfo& node = *scenario_->nodes()[rank];
     const auto nominees = nominees_.empty() ? nominees_.end() : nominees_.find(rank);
     if (nominees == nominees_.end()) return run_filters(node, rank, objections_);
 
@@ -129,5 +135,19 @@ class Judgement {
   std::shared_ptr<const Newcomer> newcomer_;
   Objections objections_;
 };
+
+/// The node with the best score of those that the pod fits.
+inline std::optional<Rank> best_node(Judgement& judgement, const std::vector<Rank>& ranks) {
+  const double sign = judgement.filters()->hami().lowest_wins() ? -1 : 1;
+  std::optional<Rank> best;
+  double best_score = 0;
+  for (const Rank rank : ranks) {
+    const std::optional<double> score = judgement.judge(rank);
+    if (!score || judgement.barred() || (best && *score * sign <= best_score)) continue;
+    best = rank;
+    best_score = *score * sign;
+  }
+  return best;
+}
 
 }  // namespace gpualloc::detail

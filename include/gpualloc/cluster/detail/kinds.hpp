@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <gpualloc/cluster/detail/origin.hpp>
 #include <gpualloc/cluster/detail/other_sharers.hpp>
 #include <gpualloc/cluster/detail/state.hpp>
 #include <gpualloc/kube/detail/kinds.hpp>
@@ -40,6 +41,7 @@ inline void see_node(ClusterState& state, const StoredNode& stored, const Arriva
     if (!state.pods.rank_of(name)) state.unreadable_nodes.insert(name);
     return;
   }
+  ++state.version;
   state.unreadable_nodes.erase(name);
   KnownNode known = KnownNode::of(stored.node, stored.ready, state.pods.ids(), at.findings);
   state.hami.nodes.set(stored.node, known, at.now, state.vendors(), state.fleet, at.findings);
@@ -47,6 +49,7 @@ inline void see_node(ClusterState& state, const StoredNode& stored, const Arriva
 }
 
 inline void forget_node(ClusterState& state, const std::string& name) {
+  ++state.version;
   state.unreadable_nodes.erase(name);
   state.hami.nodes.remove(name, state.fleet);
   state.pods.remove_node(name);
@@ -64,6 +67,7 @@ inline FollowedKind followed_nodes(ClusterState& state) {
 struct StoredPod {
   kube::Pod pod{};
   Resizing resizing{};
+  Origin origin{};                // If it is bound.
   std::string last_toleration{};  // Its key.
   Json waiting{};                 // The object, if it is bound to no node.
   std::optional<Error> flaw{};    // Why it could not be read. `pod` then has only its node and its phase.
@@ -78,6 +82,7 @@ struct StoredPod {
       if (stored.pod.node_name.empty()) stored.waiting = object;
       stored.has_claims =
           !root["spec"]["resourceClaims"].json().empty() || root["status"]["extendedResourceClaimStatus"];
+      if (!stored.pod.node_name.empty()) stored.origin = origin_of(stored.pod, root["spec"]);
       stored.resizing = Resizing::read(stored.pod, root["status"]);
       if (const Json& all = root["spec"]["tolerations"].json(); all.is_array() && !all.empty())
         stored.last_toleration = text_in(all.back(), "key");
@@ -93,11 +98,12 @@ struct StoredPod {
 };
 
 /// The record of a stored pod. Its CPU and memory go into `held`. What cannot be read becomes a finding.
-inline std::shared_ptr<const PodInfo> record_of(ClusterState& state, const StoredPod& stored, Allocation& held,
+inline std::shared_ptr<const PodInfo> record_of(ClusterState& state, StoredPod& stored, Allocation& held,
                                                 std::vector<Finding>& findings) {
   const kube::Pod& pod = stored.pod;
   PodInfo info{
       .ns = pod.meta.ns, .bound = !pod.node_name.empty(), .shows_scheduler = shows_hami(pod, state.hami.config())};
+  if (info.bound) info.origin = state.origins.share(std::move(stored.origin));
   if (info.bound && pod.node_name != held.node) info.elsewhere = pod.node_name;
   try {
     const Resources requests = stored.resizing.held_by(pod);
@@ -161,6 +167,8 @@ inline void see_pod(ClusterState& state, StoredPod& stored, const Arrival& at) {
   const kube::Pod& pod = stored.pod;
   stop_waiting(state, at.id);
   if (stored.has_claims && !pod.node_name.empty()) state.claiming_pod = at.id;
+  if (!state.holds.empty() && !pod.node_name.empty() && !pod.stopped() && state.fleet.bound(at.id) == nullptr)
+    note_arrival(state.holds, pod);
   if (at.first && !pod.stopped() && !pod.meta.deleting) state.fleet.identify(at.id);
   if (pod.stopped()) {
     end_pod(state.fleet, at.id);
@@ -196,12 +204,13 @@ inline Shape stored_pod_shape() {
   };
   const std::vector<Shape> given{{"name"}, {"allocatedResources"}, {"resources", {{"requests"}}}};
   const Shape spec{"spec",
-                   {{"tolerations", {{"key"}, if_waiting("operator"), if_waiting("value"), if_waiting("effect")}},
-                    {"affinity", {if_waiting("nodeAffinity")}},
+                   {{"tolerations", {{"key"}, {"operator"}, {"value"}, {"effect"}}},
+                    {"affinity", {{"nodeAffinity", {{"requiredDuringSchedulingIgnoredDuringExecution"}}}}},
                     if_waiting("schedulingGates"),
-                    if_waiting("topologySpreadConstraints"),
+                    {"topologySpreadConstraints"},
+                    if_waiting("preemptionPolicy"),
                     {"resourceClaims"},
-                    if_waiting("volumes", {{"name"}, {"persistentVolumeClaim"}, {"ephemeral"}})}};
+                    {"volumes", {{"name"}, {"persistentVolumeClaim"}, {"ephemeral"}, {"emptyDir"}, {"hostPath"}}}}};
   const Shape status{"status",
                      {{"containerStatuses", given},
                       {"initContainerStatuses", given},

@@ -44,6 +44,18 @@ class Manifests {
     return worst;
   }
 
+  [[nodiscard]] Subject worst_subject() const {
+    const PodTemplate* worst = &templates_.front();
+    Prospect least = Prospect::fits;
+    for (std::size_t at = 0; templates_.size() > 1 && at < templates_.size(); ++at) {
+      const Prospect own = report(templates_[at]).prospect();
+      if (!is_worse(own, least)) continue;
+      least = own;
+      worst = &templates_[at];
+    }
+    return subject(*worst, false);
+  }
+
   /// The worst first.
   [[nodiscard]] std::vector<Capacity> capacities() const {
     std::vector<Capacity> all;

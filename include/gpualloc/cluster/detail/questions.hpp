@@ -45,4 +45,27 @@ GPUALLOC_DECL Report report_on(Scenario scenario, Subject subject, Candidates am
 /// Fills the scenario with copies.
 GPUALLOC_DECL Capacity fill_with(Scenario& scenario, Subject copy, Candidates among, const FillLimits& limits = {});
 
+/// Of a Pod, or of the pod template of some manifests that fares worst.
+GPUALLOC_DECL Subject worst_subject(const ClusterState& state, const Json& manifests, const Question& question);
+
+/// Frees the room that a plan keeps for the pod, if one does. With `alone`, it also closes the other nodes.
+GPUALLOC_DECL void open_held_room(Scenario& scenario, const kube::Pod& pod, bool alone);
+
+/// Reserves that room for it. Empty if the pod is to be placed as any other.
+GPUALLOC_DECL std::optional<Result<Allocation>> claim_held_room(ClusterState& state, const Subject& pod,
+                                                                Candidates among, Time now);
+
+/// Reserves the room of each held step that no pod has, and frees that of the others.
+GPUALLOC_DECL void keep_held_room(ClusterState& state);
+
+/// Adds the plans that were abandoned, and drops what only a held room over-commits.
+GPUALLOC_DECL void account_for_holds(const ClusterState& state, std::vector<Finding>& findings);
+
+/// The evictions of the held plans that have become due; with `all`, the outstanding ones too.
+GPUALLOC_DECL std::vector<Action> follow_holds(ClusterState& state, Time now, bool all);
+
+/// Where all the members would fit together, and the record of each; empty if no way is found.
+using Seating = std::vector<std::pair<Allocation, std::shared_ptr<const PodInfo>>>;
+GPUALLOC_DECL Seating seat_together(const ClusterState& state, std::vector<Subject> members, Candidates among);
+
 }  // namespace gpualloc::detail

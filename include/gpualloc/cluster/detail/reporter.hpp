@@ -76,6 +76,7 @@ class Reporter {
     }
 
     scenario.remove(self);
+    if (!state.holds.empty()) open_held_room(scenario, subject.pod, !in_full);
     Judgement judgement(scenario, std::move(subject));
     const std::vector<Rank> ranks = scenario.open(among);
     judge_all(judgement, ranks, report);
@@ -108,7 +109,7 @@ class Reporter {
   }
 
   /// The notes, the locks of the node that the pod is headed for, and the nearest miss.
-  static void conclude(const Judgement& judgement, const std::vector<Rank>& ranks, const Owner& self, Report& report) {
+  static void conclude(Judgement& judgement, const std::vector<Rank>& ranks, const Owner& self, Report& report) {
     const ClusterState& state = judgement.scenario().state();
     const Filters& filters = *judgement.filters();
     const std::optional<std::size_t> first = ExplanationAccess::first_best(report);

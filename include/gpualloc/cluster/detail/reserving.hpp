@@ -55,7 +55,7 @@ class Reserving {
     const HamiMatching& hami = filters.hami();
     const Workload* asked = &hami.workload();
     if (!hami.is_same_everywhere()) {  // The index holds for one workload, so every node is judged.
-      const std::optional<Rank> best = best_of(judgement, scenario.open(among));
+      const std::optional<Rank> best = best_node(judgement, scenario.open(among));
       among = best ? std::span(&filters.node(*best).name, 1) : std::span<const std::string>();
       if (best) asked = &hami.workload_on(*best);
     }
@@ -76,19 +76,6 @@ class Reserving {
     if (subject.denial || !subject.is_new) return subject.denial;
     QuotaRoom room = QuotaRoom::of(subject.pod, *state_, {});
     return room.copies > 0 ? std::nullopt : std::optional(std::move(room.message));
-  }
-
-  static std::optional<Rank> best_of(Judgement& judgement, const std::vector<Rank>& ranks) {
-    const double sign = judgement.filters()->hami().lowest_wins() ? -1 : 1;
-    std::optional<Rank> best;
-    double best_score = 0;
-    for (const Rank rank : ranks) {
-      const std::optional<double> score = judgement.judge(rank);
-      if (!score || judgement.barred() || (best && *score * sign <= best_score)) continue;
-      best = rank;
-      best_score = *score * sign;
-    }
-    return best;
   }
 
   [[nodiscard]] Result<Placement> placed(const kube::Pod& pod, Result<Allocation> reserved) const {

@@ -16,6 +16,7 @@ namespace gpualloc::detail {
 struct Newcomer {
   Owner owner;
   std::shared_ptr<const PodInfo> pod;
+  bool has_backend = false;
 };
 
 /// A cluster as it would be with some pods gone, some nodes closed and some pods added. It refers to the cluster, which
@@ -43,16 +44,23 @@ class Scenario {
     return ranks;
   }
 
-  /// Frees what a pod of the cluster holds.
-  void remove(const Owner& owner) {
-    if (std::ranges::any_of(removed_, [&](const Owner& gone) { return gone.is(owner); })) return;
+  /// Frees what a pod holds. Returns whether it held anything.
+  bool remove(const Owner& owner) {
+    bool held = withdraw(owner);
+    if (has_removed(owner)) return held;
     removed_.push_back(owner);
     state_->fleet.each_booking(owner, [&](const Booking& booking) {
+      held = true;
       changes_.take_out(booking);
       if (const auto rank = state_->pods.rank_of(node_of(booking)))
         touch(*rank).node.remove({booking.owner, &pod_of(booking)});
       if (const auto rank = state_->pods.rank_of(booking.allocation.node)) recount(touch(*rank));
     });
+    return held;
+  }
+
+  [[nodiscard]] bool has_removed(const Owner& owner) const {
+    return std::ranges::any_of(removed_, [&](const Owner& gone) { return gone.is(owner); });
   }
 
   [[nodiscard]] const std::vector<Owner>& removed() const noexcept { return removed_; }
@@ -64,18 +72,27 @@ class Scenario {
     Touched& own = touch(rank);
     own.node.add({&newcomer->owner, newcomer->pod.get()});
     own.devices.add(allocation);
-    if (own.added.empty() || own.added.back().first != allocation) own.added.emplace_back(std::move(allocation), 0);
-    ++own.added.back().second;
+    if (own.added.empty() || own.added.back().who != newcomer.get() || own.added.back().allocation != allocation)
+      own.added.push_back({newcomer.get(), std::move(allocation)});
+    ++own.added.back().times;
   }
+
+  /// Counts these against the quotas, in place of its own changes so far.
+  void charge_quotas(Changes changes) { changes_ = std::move(changes); }
 
   /// What a backend has taken in this scenario, in any type that can be copied. It starts empty.
   std::any& overlay(const Backend& backend) { return overlays_[&backend]; }
 
  private:
+  struct Added {
+    const Newcomer* who;
+    Allocation allocation;
+    std::int64_t times = 0;  // In a row.
+  };
   struct Touched {
     NodeState devices;
     NodeInfo node;
-    std::vector<std::pair<Allocation, std::int64_t>> added{};  // Each, and how many times in a row.
+    std::vector<Added> added{};
   };
 
   /// Copied first if the cluster or another branch has it.
@@ -92,9 +109,28 @@ class Scenario {
     return *own;
   }
 
+  /// Takes out a pod that was added under its own name. @throws Error if it has a backend's devices.
+  bool withdraw(const Owner& owner) {
+    const auto known = std::ranges::find_if(newcomers_, [&](const auto& one) { return one->owner.is(owner); });
+    if (known == newcomers_.end()) return false;
+    const Newcomer* who = known->get();
+    if (who->has_backend)
+      throw Error({pod_label(owner)},
+                  "was given devices that a scenario cannot take back; copy it before placing the pod");
+    const auto holds = [&](const auto& entry) { return std::ranges::count(entry.second->added, who, &Added::who) > 0; };
+    Touched& own = touch(std::ranges::find_if(touched_, holds)->first);
+    const auto added = std::ranges::find(own.added, who, &Added::who);
+    changes_.add(who->pod, added->allocation.grants, -1);
+    own.node.remove({&who->owner, who->pod.get()});
+    own.added.erase(added);
+    recount(own);
+    newcomers_.erase(known);
+    return true;
+  }
+
   void recount(Touched& own) const {
     own.devices = state_->fleet.without(own.devices.name(), removed_);
-    for (const auto& [allocation, times] : own.added) {
+    for (const auto& [who, allocation, times] : own.added) {
       for (std::int64_t count = 0; count < times; ++count) own.devices.add(allocation);
     }
   }

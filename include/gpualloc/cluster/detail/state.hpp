@@ -4,6 +4,7 @@
 #include <gpualloc/cluster/detail/backend.hpp>
 #include <gpualloc/cluster/detail/backends/hami/hami.hpp>
 #include <gpualloc/cluster/detail/cluster_fleet.hpp>
+#include <gpualloc/cluster/detail/holds.hpp>
 #include <gpualloc/kube/detail/store.hpp>
 #include <gpualloc/scheduling/detail/api_server.hpp>
 #include <gpualloc/scheduling/detail/volume_filters.hpp>
@@ -40,17 +41,22 @@ struct ClusterState final : BookingListener {
   Hami hami;
   ClusterFleet fleet{*this};
   PodsByNode pods{};
-  PodInfoPool records{};
+  RecordPool<PodInfo> records{};
+  RecordPool<Origin> origins{};
   std::map<Owner, WaitingPod> waiting{};
   std::map<Owner, Nominee> nominees{};
   Changes unstored{};  // The reservations of pods that the API server has not charged to their quotas yet.
   std::set<std::string> unreadable_nodes{};
   std::optional<Owner> claiming_pod{};  // The last bound pod that was seen to have ResourceClaims.
+  std::vector<Hold> holds{};
+  std::uint64_t version = 0;                 // It rises whenever a node or what is on one changes.
+  std::int32_t lowest_priority = INT32_MAX;  // No pod on a node has had a lower one.
 
   NamespaceLabels namespaces{};
   Storage storage{};
   AdmissionRules rules{};
   KnownObjects<KnownQuota> quotas{};
+  KnownObjects<DisruptionBudget> budgets{};
   std::map<std::string, KnownObjects<Json>, std::less<>> blueprints{};  // What workloads refer to, by kind.
 
   std::vector<std::shared_ptr<Backend>> backends{};  // Beside HAMi's.
@@ -69,6 +75,8 @@ struct ClusterState final : BookingListener {
   void on_charged(const Booking& booking, bool charged) override {
     const PodInfo& pod = pod_of(booking);
     const int times = charged ? 1 : -1;
+    ++version;
+    lowest_priority = std::min(lowest_priority, pod.priority);
     if (charged) {
       pods.add(node_of(booking), {booking.owner, &pod});
     } else {

@@ -15,6 +15,10 @@ inline const Json& one_object(const Json& pod) {
   return pod;
 }
 
+GPUALLOC_DECL Subject worst_subject(const ClusterState& state, const Json& manifests, const Question& question) {
+  return Manifests(state, manifests, question).worst_subject();
+}
+
 }  // namespace detail
 
 GPUALLOC_DECL Report Cluster::explain(const Json& pod, const Question& question) const {

@@ -38,17 +38,49 @@ GPUALLOC_DECL Capacity fill_with(Scenario& scenario, Subject copy, Candidates am
   return room;
 }
 
-/// Reserves for each member in turn, or for none. `reserve(at)` makes one reservation.
-template <class Reserve>
-Result<std::vector<Placement>> reserve_group(Reserving& reserving, const std::vector<std::size_t>& order,
-                                             Reserve reserve) {
+/// Reserves for each member in turn, or for none. Both calls are given the `Reserving` and a member's number.
+template <class SetAside, class Reserve>
+Result<std::vector<Placement>> reserve_group(ClusterState& state, Time now, const std::vector<std::size_t>& order,
+                                             SetAside set_aside, Reserve reserve) {
+  Reserving reserving(state, now);
+  for (const std::size_t at : order) {
+    if (auto refusal = set_aside(reserving, at)) return *std::move(refusal);
+  }
   std::vector<Placement> all(order.size());
   for (const std::size_t at : order) {
-    Result<Placement> placed = reserve(at);
+    Result<Placement> placed = reserve(reserving, at);
     if (!placed) return placed.refusal();
     all[at] = *std::move(placed);
   }
   reserving.commit();
+  return all;
+}
+
+/// A pod whose devices alone are judged.
+inline Subject bare_subject(const kube::Pod& pod, const ClusterState& state) {
+  return {.pod = pod, .for_hami = pod.scheduler == state.hami.config().scheduler_name};
+}
+
+/// Empty unless a plan keeps room for the pod.
+inline std::optional<Result<Placement>> place_in_held_room(ClusterState& state, const Subject& subject,
+                                                           Candidates among, Time now) {
+  std::optional<Result<Allocation>> claimed = claim_held_room(state, subject, among, now);
+  if (!claimed) return std::nullopt;
+  if (!*claimed) return claimed->refusal();
+  return placement_of(subject.pod, **std::move(claimed), state.vendors(), state.fleet, now);
+}
+
+/// Reserves for a group that did not fit one by one, if a search finds a way.
+inline Result<std::vector<Placement>> reserve_by_search(ClusterState& state, const std::vector<Subject>& members,
+                                                        Candidates among, Time now, const Refusal& refusal) {
+  Seating seating = seat_together(state, members, among);
+  if (seating.empty()) return refusal;
+  std::vector<Placement> all;
+  for (auto& [allocation, record] : seating) {
+    const kube::Pod& pod = members[all.size()].pod;
+    state.fleet.keep(pod.owner(), allocation, std::move(record), after(now, state.hami.config().reservation));
+    all.push_back(placement_of(pod, std::move(allocation), state.vendors(), state.fleet, now));
+  }
   return all;
 }
 
@@ -98,14 +130,17 @@ GPUALLOC_DECL Workload Cluster::workload(const kube::Pod& pod) const {
 }
 
 GPUALLOC_DECL Report Cluster::explain(const kube::Pod& pod, Candidates among) const {
-  detail::Subject subject{.pod = pod, .for_hami = pod.scheduler == config().scheduler_name};
-  return detail::report_on(detail::Scenario(*state_), std::move(subject), among, false);
+  return detail::report_on(detail::Scenario(*state_), detail::bare_subject(pod, *state_), among, false);
 }
 
 GPUALLOC_DECL Result<Placement> Cluster::place(const kube::Pod& pod, Time now, Candidates among) {
   Workload asked = detail::asks_of(pod, state_->vendors());
   if (!ready()) return *unready(pod.title());
   const Owner owner = pod.owner();
+  if (!state_->holds.empty()) {
+    if (auto held = detail::place_in_held_room(*state_, detail::bare_subject(pod, *state_), among, now))
+      return *std::move(held);
+  }
   detail::Reserving reserving(*state_, now);
   if (auto refusal = reserving.set_aside(pod, owner, detail::is_stamped(pod))) return *std::move(refusal);
   Result<Placement> placed = reserving.reserve(pod, owner, std::move(asked), among);
@@ -128,6 +163,10 @@ GPUALLOC_DECL Result<Placement> Cluster::place(const Json& pod, Time now, Candid
     if (placed || placed.refusal().reason != Reason::no_fit) return placed;
     return with_reasons(placed.refusal(), explain(read, among));
   }
+  if (!state_->holds.empty() && ready()) {
+    const detail::Subject subject = detail::subject_of(*state_, pod, {.scheduler_checks = true});
+    if (auto held = detail::place_in_held_room(*state_, subject, among, now)) return *std::move(held);
+  }
   const Result<std::vector<Placement>> placed = place_group(std::span(&pod, 1), now, among, true);
   if (placed) return placed->front();
   if (placed.refusal().reason != Reason::no_fit) return placed.refusal();
@@ -141,14 +180,19 @@ GPUALLOC_DECL Result<std::vector<Placement>> Cluster::place_group(std::span<cons
   for (const kube::Pod& pod : pods) members.push_back({pod.owner(), detail::asks_of(pod, state_->vendors())});
   if (!ready() && !pods.empty()) return *unready(pods.front().title());
   const std::vector<std::size_t> order = detail::largest_first(members);
-  detail::Reserving reserving(*state_, now);
-  for (const std::size_t at : order) {
-    if (auto refusal = reserving.set_aside(pods[at], members[at].owner, detail::is_stamped(pods[at])))
-      return *std::move(refusal);
-  }
-  return detail::reserve_group(reserving, order, [&](std::size_t at) {
-    return reserving.reserve(pods[at], members[at].owner, members[at].workload, among);
-  });
+  Result<std::vector<Placement>> placed = detail::reserve_group(
+      *state_, now, order,
+      [&](detail::Reserving& reserving, std::size_t at) {
+        return reserving.set_aside(pods[at], members[at].owner, detail::is_stamped(pods[at]));
+      },
+      [&](detail::Reserving& reserving, std::size_t at) {
+        return reserving.reserve(pods[at], members[at].owner, members[at].workload, among);
+      });
+  if (placed || placed.refusal().reason != Reason::no_fit || pods.size() < 2) return placed;
+  std::vector<detail::Subject> subjects;
+  subjects.reserve(pods.size());
+  for (const kube::Pod& pod : pods) subjects.push_back(detail::bare_subject(pod, *state_));
+  return detail::reserve_by_search(*state_, subjects, among, now, placed.refusal());
 }
 
 GPUALLOC_DECL Result<std::vector<Placement>> Cluster::place_group(std::span<const Json> pods, Time now,
@@ -168,16 +212,21 @@ GPUALLOC_DECL Result<std::vector<Placement>> Cluster::place_group(std::span<cons
   }
   if (!ready() && !pods.empty()) return *unready(subjects.front().label);
   const std::vector<std::size_t> order = detail::largest_first(members);
-  detail::Reserving reserving(*state_, now);
-  for (const std::size_t at : order) {
-    if (auto refusal = reserving.set_aside(subjects[at].pod, members[at].owner, subjects[at].stored))
-      return *std::move(refusal);
-  }
-  return detail::reserve_group(reserving, order,
-                               [&](std::size_t at) { return reserving.reserve(std::move(subjects[at]), among); });
+  Result<std::vector<Placement>> placed = detail::reserve_group(
+      *state_, now, order,
+      [&](detail::Reserving& reserving, std::size_t at) {
+        return reserving.set_aside(subjects[at].pod, members[at].owner, subjects[at].stored);
+      },
+      [&](detail::Reserving& reserving, std::size_t at) { return reserving.reserve(subjects[at], among); });
+  if (placed || placed.refusal().reason != Reason::no_fit || pods.size() < 2) return placed;
+  return detail::reserve_by_search(*state_, subjects, among, now, placed.refusal());
 }
 
-GPUALLOC_DECL bool Cluster::cancel(const Owner& pod) { return state_->fleet.cancel(pod); }
+GPUALLOC_DECL bool Cluster::cancel(const Owner& pod) {
+  const bool had = state_->fleet.cancel(pod);
+  detail::keep_held_room(*state_);
+  return had;
+}
 
 GPUALLOC_DECL Result<Binding> Cluster::bind(const kube::Pod& pod, const std::string& node, Time now) {
   const Workload asked = workload(pod);
@@ -197,6 +246,7 @@ GPUALLOC_DECL Result<Binding> Cluster::bind(const Json& pod, const std::string& 
   const auto rank = state_->pods.rank_of(node);
   detail::Scenario scenario(*state_);
   scenario.remove(read.owner());
+  detail::open_held_room(scenario, read, false);
   const bool denied = subject.denial.has_value();
   detail::Judgement judgement(scenario, std::move(subject));
   // A reservation on a node that a filter now rejects is not kept, and placing the pod there says why.
@@ -251,12 +301,17 @@ GPUALLOC_DECL void Cluster::on_expire(Time now) {
   state_->hami.nodes.withdraw_due(now, state_->fleet);
 }
 
-GPUALLOC_DECL std::vector<Action> Cluster::due(Time now, bool all) { return state_->hami.nodes.handshakes(now, all); }
+GPUALLOC_DECL std::vector<Action> Cluster::due(Time now, bool all) {
+  std::vector<Action> writes = state_->hami.nodes.handshakes(now, all);
+  for (Action& eviction : detail::follow_holds(*state_, now, all)) writes.push_back(std::move(eviction));
+  return writes;
+}
 
 GPUALLOC_DECL std::vector<Finding> Cluster::current_findings() const {
   Findings found = state_->fleet.findings();
   detail::find_misuse(state_->fleet, state_->vendors(), found);
   for (const auto& backend : state_->backends) backend->add_findings(found);
+  detail::account_for_holds(*state_, found);
   return found;
 }
 

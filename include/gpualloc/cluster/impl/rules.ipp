@@ -82,6 +82,11 @@ GPUALLOC_DECL std::vector<FollowedKind> followed_rules(ClusterState& state) {
        &VolumeClaim::read);
   keep(state.storage.volumes, "", "PersistentVolume", false, {{"spec", {{"nodeAffinity"}}}}, &Volume::read);
   keep(state.storage.classes, "storage.k8s.io", "StorageClass", false, {{"volumeBindingMode"}}, &StorageClass::read);
+  keep(state.budgets, "policy", "PodDisruptionBudget", true,
+       {{"metadata", {{"generation"}}},
+        {"spec", {{"selector"}}},
+        {"status", {{"disruptionsAllowed"}, {"observedGeneration"}}}},
+       &DisruptionBudget::read);
   const auto whole = [](const Cursor& root) { return root.json(); };
   for (const char* kind : {"TrainingRuntime", "ClusterTrainingRuntime"})
     keep(state.blueprints[kind], "trainer.kubeflow.org", kind, kind[0] == 'T', {{"spec", {{"template"}, {"mlPolicy"}}}},

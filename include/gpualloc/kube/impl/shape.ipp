@@ -49,7 +49,8 @@ GPUALLOC_DECL const Shape& pod_shape() {
       {"ports", {{"name"}, {"hostPort"}, {"containerPort"}, {"protocol"}, {"hostIP"}}}};
   static const Shape shape =
       with_meta({"",
-                 {{"spec",
+                 {{"metadata", {{"ownerReferences", {{"kind"}, {"uid"}, {"controller"}}}}},
+                  {"spec",
                    {{"containers", container},
                     {"initContainers", container},
                     {"nodeName"},

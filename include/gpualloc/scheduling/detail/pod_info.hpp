@@ -80,6 +80,23 @@ struct Uncounted {
   friend bool operator==(const Uncounted&, const Uncounted&) = default;
 };
 
+/// What made a bound pod, and what it would make again. The pods of one template share one.
+struct Origin {
+  std::string controller{};  // Its UID.
+  std::string recipe{};      // JSON of the `spec`, `volumes` and `annotations`. Empty if nothing would replace the pod.
+  bool daemon = false;
+  bool mirror = false;
+  bool grouped = false;
+  bool refuses = false;  // An annotation forbids moving it, or with `consents` allows that.
+  bool consents = false;
+  bool local_data = false;
+
+  [[nodiscard]] std::size_t hash() const noexcept {
+    return TextHash{}(controller) ^ TextHash {}(recipe);
+  }
+  friend bool operator==(const Origin&, const Origin&) = default;
+};
+
 /// What the filters need of a pod that is on a node. It has no name, so that replicas can share one.
 struct PodInfo {
   struct Use {
@@ -98,8 +115,9 @@ struct PodInfo {
   QuotaScopes scopes{};
   QuotaAmounts quota_charge{};  // Only for a pod that the API server has not charged yet.
   std::vector<Uncounted> uncounted{};
-  std::string elsewhere{};        // Its node, if its devices are recorded on another.
-  std::string last_toleration{};  // The key, if that is an extended resource that it asks for.
+  std::string elsewhere{};                 // Its node, if its devices are recorded on another.
+  std::string last_toleration{};           // The key, if that is an extended resource that it asks for.
+  std::shared_ptr<const Origin> origin{};  // Null unless it is bound and could be read.
   std::int32_t priority = 0;
   bool bound = false;
   bool terminating = false;
@@ -143,6 +161,7 @@ struct PodInfo {
     for (const Use& use : uses) mix(use.id + static_cast<std::size_t>(use.amount));
     for (const HostPort& port : ports) mix(static_cast<std::size_t>(port.number) + TextHash{}(port.address));
     for (const Uncounted& one : uncounted) mix(TextHash{}(one.what));
+    mix(std::hash<const Origin*>{}(origin.get()));
     return sum;
   }
 
@@ -150,16 +169,17 @@ struct PodInfo {
     const auto members = [](const PodInfo& pod) {
       return std::tie(pod.ns, pod.labels, pod.uses, pod.ports, pod.repels_text, pod.scopes, pod.quota_charge,
                       pod.uncounted, pod.elsewhere, pod.last_toleration, pod.priority, pod.bound, pod.terminating,
-                      pod.shows_scheduler);
+                      pod.shows_scheduler, pod.origin);
     };
     return members(a) == members(b);
   }
 };
 
 /// Gives equal pods one record between them.
-class PodInfoPool {
+template <class Record>
+class RecordPool {
  public:
-  std::shared_ptr<const PodInfo> share(PodInfo pod) {
+  std::shared_ptr<const Record> share(Record pod) {
     const std::size_t hash = pod.hash();
     for (auto [at, last] = records_.equal_range(hash); at != last; ++at) {
       if (auto known = at->second.lock(); known && *known == pod) return known;
@@ -168,13 +188,13 @@ class PodInfoPool {
       std::erase_if(records_, [](const auto& entry) { return entry.second.expired(); });
       sweep_at_ = (2 * records_.size()) + 64;
     }
-    auto made = std::make_shared<const PodInfo>(std::move(pod));
+    auto made = std::make_shared<const Record>(std::move(pod));
     records_.emplace(hash, made);
     return made;
   }
 
  private:
-  std::unordered_multimap<std::size_t, std::weak_ptr<const PodInfo>> records_;
+  std::unordered_multimap<std::size_t, std::weak_ptr<const Record>> records_;
   std::size_t sweep_at_ = 64;
 };
 

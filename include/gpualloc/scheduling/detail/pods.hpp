@@ -53,6 +53,11 @@ class NodeInfo {
     return {id};
   }
 
+  template <class Visit>
+  void each_counter(Visit visit) const {
+    for (const Counter& one : counters_) visit(one.id == ResourceIds::pods ? counter(one.id) : one);
+  }
+
   /// Null if the node is no longer listed.
   void set_known(const KnownNode* known) {
     known_ = known;

@@ -258,7 +258,7 @@ class ClaimsFilter final : public DeviceFilter {
     }
   }
 
-  /// A claim loses its devices with its last pod. The pod's own are left as they are.
+  /// A claim loses its devices with its last pod. Those that the pod itself holds are left as they are.
   void free_claims_of(const std::vector<Owner>& removed) {
     const Owner self = subject_->self();
     if (std::ranges::all_of(removed, [&](const Owner& pod) { return pod.is(self); })) return;
@@ -271,7 +271,10 @@ class ClaimsFilter final : public DeviceFilter {
       };
       if (!claim.allocation || claim.reserved_for.empty() || !std::ranges::all_of(claim.reserved_for, is_removed))
         continue;
-      if (std::ranges::find(pod_.claims, &claim, &PodClaim::stored) != pod_.claims.end()) continue;
+      if (const auto own = std::ranges::find(pod_.claims, &claim, &PodClaim::stored); own != pod_.claims.end()) {
+        if (claim.is_reserved_for(self)) continue;
+        own->asked.allocation = nullptr;
+      }
       freed.insert(entry.first);
       for (const Held& result : claim.allocation->results) {
         if (!result.admin) pools.emplace(result.driver, result.pool);

@@ -14,8 +14,8 @@ namespace gpualloc::detail {
 /// All its arguments must outlive it.
 class DeviceGaps {
  public:
-  DeviceGaps(const Fleet& fleet, const Workload& workload, const Owner& self)
-      : fleet_(&fleet), workload_(&workload), self_(&self) {}
+  DeviceGaps(const Fleet& fleet, const Workload& workload, const Owner& self, const std::vector<Owner>& gone)
+      : fleet_(&fleet), workload_(&workload), self_(&self), gone_(&gone) {}
 
   static constexpr double out_of_service = most_devices + 1;
 
@@ -116,7 +116,8 @@ class DeviceGaps {
                                   std::string_view vendor) const {
     std::vector<std::pair<std::int64_t, Owner>> stakes;
     for (const DeviceHolding& held : holdings) {
-      if (held.owner.is(*self_) || (ruling.reason == Misfit::quota && held.owner.ns() != self_->ns())) continue;
+      if (ruling.reason == Misfit::quota && held.owner.ns() != self_->ns()) continue;
+      if (std::ranges::any_of(*gone_, [&](const Owner& pod) { return pod.is(held.owner); })) continue;
       if (const auto amount = stake(ruling, held.allocation, vendor)) stakes.emplace_back(-*amount, held.owner);
     }
     std::ranges::sort(stakes);
@@ -128,6 +129,7 @@ class DeviceGaps {
   const Fleet* fleet_;
   const Workload* workload_;
   const Owner* self_;
+  const std::vector<Owner>* gone_;  // The pod itself is among them.
 };
 
 }  // namespace gpualloc::detail
