@@ -24,11 +24,14 @@ CLUSTER, POOL = ROOT / "tests/data/cluster.json", ROOT / "examples/dpu_pool.yaml
 SAMPLE_RUNS = {
     "audit": ["-f", CLUSTER],
     "capacity": ["ml/train-big-0", "-f", CLUSTER],
+    "consolidate": ["-f", CLUSTER],
+    "drain": ["gpu-a100-1", "-f", CLUSTER],
     "explain": ["ml/train-big-0", "-f", CLUSTER],
     "ipam": ["-f", POOL],
     "pending": ["-f", CLUSTER],
     "plan": ["-f", POOL],
     "simulate": ["--strategy", "hami", "--runs", 1],
+    "size": ["--like", "cpu-1", "-f", CLUSTER],
     "top": ["-f", CLUSTER],
 }
 OPERATOR = re.compile("__(add|bool|eq|getitem|[gl][et]|hash|int|iter|len|reduce|str|sub)__")

@@ -22,6 +22,7 @@ from ._core.kube import Admission, Election, review
 from ._core.packing import STRATEGY_NAMES, Packing, Simulation
 from ._core.planning import Plan, Planner, Snapshot
 from ._core.ports import PORT_RELEASE_SCHEDULE, PortAllocator, PortBitmap
+from ._core.room import RoomPlan, Scenario, Sizing
 from ._errors import Error, Refused
 from ._paths import get_cmake_dir, get_include
 
@@ -57,7 +58,10 @@ __all__ = [
     "Report",
     "RetrySchedule",
     "RingIndexAllocator",
+    "RoomPlan",
+    "Scenario",
     "Simulation",
+    "Sizing",
     "Snapshot",
     "TemplateReport",
     "dpf",

@@ -128,6 +128,19 @@ class PendingGroup(TypedDict):
     pods: list[str]
 
 
+class RoomStep(TypedDict):
+    verb: Literal["evict", "move", "place", "uncordon", "untaint"]
+    pod: str
+    node: str
+    devices: list[str]
+    source: NotRequired[str]
+    taint: NotRequired[str]
+
+
+class Staying(Note):
+    pods: list[str]
+
+
 class Problem(Finding):
     remedy: str
 

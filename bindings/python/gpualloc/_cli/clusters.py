@@ -11,7 +11,7 @@ from .dump import read_listing, sources
 from .output import warn
 from .streaming import stream
 
-RESOURCES = "nodes,pods,namespaces,resourcequotas,limitranges,priorityclasses,runtimeclasses,pvc,pv,storageclasses"
+RESOURCES = "nodes,pods,namespaces,resourcequotas,limitranges,priorityclasses,runtimeclasses,pvc,pv,storageclasses,pdb"
 KINDS = {
     "Node": "there is nowhere to place anything",
     "Pod": "every device counts as idle",

@@ -16,7 +16,7 @@ from .output import print_findings, warn
 _SUFFIXES = (".json", ".yaml", ".yml")
 #: kubectl refuses a list of resources that has one that the cluster does not serve.
 _DRA = "deviceclasses,resourceslices,resourceclaims,resourceclaimtemplates"
-_READS_DRA = ("explain", "capacity", "pending", "top", "audit")
+_READS_DRA = ("explain", "capacity", "pending", "top", "audit", "drain", "consolidate", "size")
 
 
 def sources(files: Sequence[str], resources: str) -> Sequence[str]:
@@ -25,10 +25,11 @@ def sources(files: Sequence[str], resources: str) -> Sequence[str]:
         return files
     if sys.stdin is None or sys.stdin.isatty():
         context = click.get_current_context()
-        words = [
-            context.command_path,
-            *(str(context.params[p.name]) for p in _arguments(context) if p.name and context.params[p.name]),
-        ]
+        given = [context.params[p.name] for p in _arguments(context) if p.name and context.params[p.name]]
+        words = [context.command_path, *(" ".join(one) if isinstance(one, tuple) else str(one) for one in given)]
+        words += (
+            [f"--like {like}"] if (like := context.params.get("like")) else ["--fix"] * context.params.get("fix", 0)
+        )
         hint = f"no input. Give -f FILE, or run:\n\n  kubectl get {resources} -A -o json | {' '.join(words)}\n"
         raise Error(
             hint + (f"\nOn Kubernetes 1.34 or later, also list {_DRA}.\n" if context.command.name in _READS_DRA else "")

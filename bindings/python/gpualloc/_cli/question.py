@@ -39,6 +39,8 @@ class Question:
     #: The keywords of `Cluster.explain_all` and `Cluster.capacity_all`.
     keywords: dict[str, Any]
     as_json: bool
+    #: The options that only this command has.
+    options: dict[str, Any]
 
     @property
     def not_checked(self) -> list[str]:
@@ -50,12 +52,16 @@ class Question:
 
     def print_caveats(self, notes: Iterable[Note]) -> None:
         """What holds for every pod of the question."""
-        lines = list(dict.fromkeys(f"{note['message'][:1].upper()}{note['message'][1:]}." for note in notes))
+        lines = list(dict.fromkeys(sentence(note["message"]) for note in notes))
         if self.not_checked:
             lines[:0] = ["Checked: devices, quota.", f"Not checked: {', '.join(self.not_checked)}."]
         for line in [""] * bool(lines) + lines:
             say(line)
         print_findings(self.loaded.cluster.findings)
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
 
 
 def is_of_the_input(note: Note) -> bool:
@@ -86,11 +92,12 @@ def command(answer: Callable[[Question], Prospect]) -> click.Command:
     )
     @functools.wraps(answer)
     def ask(
-        pod: str, files: Sequence[str], config_file: str | None, namespace: str | None, output: str, **keywords: Any
+        pod: str, files: Sequence[str], config_file: str | None, namespace: str | None, output: str, **own: Any
     ) -> None:
         loaded, manifests, from_file = load_pod(pod, files, config_file, namespace)
+        keywords = {key: own.pop(key) for key in ("without", "scheduler_checks")} | {"admit": from_file}
         try:
-            prospect = answer(Question(loaded, manifests, {**keywords, "admit": from_file}, as_json=output == "json"))
+            prospect = answer(Question(loaded, manifests, keywords, output == "json", own))
         except Error as problem:
             raise Error(re.sub("^manifests(?=: )", lambda _: label(pod), str(problem))) from None
         click.get_current_context().exit({"fits": 0, "cannot-tell": 3}.get(prospect, 1))

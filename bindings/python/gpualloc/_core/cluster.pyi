@@ -1,11 +1,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
-from typing import IO, Any, overload
+from typing import IO, Any, Literal, overload
 
 from .._native import Follower, Native, Opaque
 from .._types import (
     Action,
     Config,
+    Duration,
     Finding,
     Grant,
     NamespaceUsage,
@@ -21,6 +22,7 @@ from .._types import (
     Time,
 )
 from .core import Owner, RetrySchedule
+from .room import RoomPlan, Sizing
 
 NODE_LOCK_SCHEDULE: RetrySchedule
 
@@ -215,6 +217,50 @@ class Cluster(Follower):
         scheduler_checks: bool = False,
     ) -> list[Capacity]: ...
     def pending(self, namespace: str | None = None, *, selector: str = "") -> Pending: ...
+    def plan_preemption(
+        self,
+        pod: Object,
+        *,
+        nodes: Sequence[str] | None = None,
+        without: Sequence[str] = (),
+        admit: bool = False,
+    ) -> RoomPlan: ...
+    def plan_moves(
+        self,
+        pod: Object,
+        budget: int = 8,
+        *,
+        nodes: Sequence[str] | None = None,
+        without: Sequence[str] = (),
+        admit: bool = False,
+        local_data: bool = False,
+        system_pods: bool = False,
+    ) -> RoomPlan: ...
+    def plan_fix(
+        self,
+        pod: Object,
+        budget: int = 8,
+        *,
+        nodes: Sequence[str] | None = None,
+        without: Sequence[str] = (),
+        admit: bool = False,
+        local_data: bool = False,
+        system_pods: bool = False,
+    ) -> RoomPlan: ...
+    def plan_drain(
+        self, nodes: Sequence[str], budget: int = 0, *, local_data: bool = False, system_pods: bool = False
+    ) -> RoomPlan: ...
+    def plan_consolidation(
+        self,
+        budget: int = 20,
+        goal: Literal["nodes", "devices"] = "nodes",
+        *,
+        local_data: bool = False,
+        system_pods: bool = False,
+    ) -> RoomPlan: ...
+    def hold(self, plan: RoomPlan, seconds: Duration = 600, *, now: Time | None = None) -> list[Action]: ...
+    def release(self, plan: RoomPlan) -> bool: ...
+    def size(self, like: str, namespace: str | None = None) -> Sizing: ...
     def place(
         self,
         pod: Object,

@@ -2,8 +2,11 @@
 
 from collections import Counter, defaultdict
 
-from ... import NodeReport, Report, tensor_fusion
+import click
+
+from ... import Error, NodeReport, Report, RoomPlan, tensor_fusion
 from ..._types import NearestMiss, Note, Prospect
+from .. import room
 from ..dpu_clusters import field
 from ..grouping import MOST_ROWS, alike, some
 from ..output import say
@@ -20,6 +23,10 @@ _VERDICTS = {
 
 
 @command
+@click.option(
+    "--fix", is_flag=True, help="Also say what would let it run: lifting a cordon or taint, moves, evictions."
+)
+@room.moves(8, "With --fix, how many pods may move.")
 def explain(question: Question) -> Prospect:
     """Say where POD would go, or why nowhere.
 
@@ -28,8 +35,11 @@ def explain(question: Question) -> Prospect:
     """
     answer = question.loaded.cluster.explain_all(question.manifests, **question.keywords)
     index_state = _tensor_fusion_state(question)
+    fix = _fix(question, answer.prospect)
     if question.as_json:
         data = answer.to_dict()
+        if question.options["fix"]:
+            data["fix"] = room.plan_data(fix) if fix else None
         question.print_json(data | {"state": data["state"] + index_state} if index_state else data)
         return answer.prospect
 
@@ -47,8 +57,22 @@ def explain(question: Question) -> Prospect:
         elif not several and answer.message:
             say(answer.message)
         _print_details(report)
-    question.print_caveats(note for report in reports for note in report.notes if is_of_the_input(note))
+    notes = [note for report in reports for note in report.notes if is_of_the_input(note)]
+    if fix:
+        say()
+        room.print_plan(fix, "Fix: " if fix.complete else "No fix: ")
+        notes += fix.notes
+    question.print_caveats(notes)
     return answer.prospect
+
+
+def _fix(question: Question, prospect: Prospect) -> RoomPlan | None:
+    keywords = question.keywords | question.options
+    if not keywords.pop("fix"):
+        return None
+    if not keywords.pop("scheduler_checks"):
+        raise Error("--fix always applies kube-scheduler's checks, so it cannot go with --no-scheduler-checks")
+    return None if prospect == "fits" else question.loaded.cluster.plan_fix(question.manifests, **keywords)
 
 
 def _tensor_fusion_state(question: Question) -> list[Note]:
