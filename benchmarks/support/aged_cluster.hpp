@@ -10,14 +10,13 @@
 /// A cluster of nodes with eight GPUs of one of four models, filled by placement and aged by churn.
 class AgedCluster {
  public:
-  AgedCluster(std::size_t nodes, double fullness, const std::string& node_policy) : cluster(config(node_policy)) {
-    gpualloc::Json objects = gpualloc::Json::array();
-    for (std::size_t at = 0; at < nodes; ++at) objects.push_back(node(at));
-    cluster.sync(objects, now);
+  AgedCluster(std::size_t count, double fullness, const std::string& node_policy) : cluster(config(node_policy)) {
+    for (std::size_t at = 0; at < count; ++at) nodes.push_back(node(at));
+    cluster.sync(nodes, now);
     for (int round = 0; round < 4; ++round) {  // Each round, a third of the pods leave and others fill the holes.
       for (std::size_t leaving = running_.size() / 3; leaving > 0; --leaving) release_any();
       for (int batch = 0; batch < 10'000 && this->fullness() < fullness; ++batch) {
-        for (std::size_t at = 0; at < nodes / 10; ++at) keep(pod());
+        for (std::size_t at = 0; at < count / 10; ++at) keep(pod());
       }
     }
   }
@@ -65,6 +64,7 @@ class AgedCluster {
 
   static constexpr gpualloc::Time now{std::chrono::seconds(1'767'225'600)};
   gpualloc::Cluster cluster;
+  gpualloc::Json nodes = gpualloc::Json::array();
 
  private:
   static constexpr std::array<std::pair<const char*, int>, 4> models{
