@@ -192,10 +192,12 @@ class Fleet {
   }
 
   /// Frees all that the owner holds. False if that was nothing.
-  bool release(const Owner& owner) { return end(owner, detail::any_holding); }
+  bool release(const Owner& owner) { return end(owner, detail::any_holding) && note_end(owner, true); }
 
   /// Frees what `restore` or `confirm` recorded, and leaves a reservation. False if there was none.
-  bool release_confirmed(const Owner& owner) { return end(owner, detail::at_stage(Stage::confirmed)); }
+  bool release_confirmed(const Owner& owner) {
+    return end(owner, detail::at_stage(Stage::confirmed)) && note_end(owner, true);
+  }
 
   /// Frees the owner's reservation, and leaves what is confirmed. False if it had none.
   bool cancel(const Owner& owner) {
@@ -206,13 +208,16 @@ class Fleet {
     };
     if (!end(owner, reserved)) return false;
     if (stored) resume(owner);
-    return true;
+    return note_end(owner, false);
   }
 
   /// Frees the reservations that are due, and returns their owners.
   std::vector<Owner> expire(Time now) {
     std::vector<Owner> owners = ledger_.expire(now, [&](Holding& holding) { books_.leave(holding); });
-    for (const Owner& owner : owners) resume(owner);
+    for (const Owner& owner : owners) {
+      resume(owner);
+      note_end(owner, false);
+    }
     return owners;
   }
 
@@ -319,7 +324,7 @@ class Fleet {
       detail::FleetNode* node = selection.run(fleet.cache_);
       Result<Allocation> outcome =
           node == nullptr ? Result<Allocation>(selection.refusal(owner)) : book(owner, workload, deadline, *node);
-      if (aside_.empty()) fleet.observe(workload);  // A pod that is placed again is no new arrival.
+      if (aside_.empty()) fleet.note_offer(owner, workload);  // A pod that is placed again is no new arrival.
       return outcome;
     }
 
@@ -362,8 +367,16 @@ class Fleet {
     for (Holding* holding : ledger_.of(owner)) books_.set_charged(holding->second.value, true);
   }
 
-  void observe(const Workload& workload) {
-    if (strategy_ != nullptr && strategy_->observe(workload, nodes())) cache_.clear();
+  void note_offer(const Owner& owner, const Workload& workload) {
+    if (strategy_ != nullptr && strategy_->offered(owner, workload, nodes())) cache_.clear();
+  }
+
+  /// One of the owner's holdings has ended, and if that was the last it has departed. Returns true, to pass on.
+  bool note_end(const Owner& owner, bool for_good) {
+    if (strategy_ != nullptr && ledger_.find(owner, detail::any_holding) == nullptr &&
+        strategy_->departed(owner, for_good))
+      cache_.clear();
+    return true;
   }
 
   static Amounts used(const detail::Tenant::Account* account, const std::vector<const Holding*>& except) noexcept {

@@ -3,10 +3,12 @@
 #include <concepts>
 #include <gpualloc/core/detail/optional_member.hpp>
 #include <gpualloc/devices/detail/judge.hpp>
+#include <gpualloc/placement/detail/arrivals.hpp>
 #include <limits>
 #include <optional>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace gpualloc {
 
@@ -22,9 +24,14 @@ using Nodes = std::span<const NodeState* const>;
 ///
 /// - `rank(node, workload, candidates, ranks)` gives each candidate `Pick` a rank in the `std::span<double>`. The
 ///   highest goes first; among equals, register order. Without it, the pod's device policy orders the devices.
+///   Where those ranks leave a later container no room, the pod's device policy gets a try too.
 /// - `observe(workload, nodes)` is called after each arrival, placed or not, and returns whether scores have changed.
-/// - `local = true` promises that a score depends only on the arguments, names and ids apart, and on what `observe`
-///   has announced. It is then worked out again only for the nodes that changed. Without it, every node that survives
+///   A pod arrives once, however often it is offered.
+/// - `observe_departure()` is called when a pod's last holding ends: released, cancelled or expired. It returns the
+///   same. A pod departs once, and one that is confirmed, is placed again or belongs to a refused group has not
+///   departed.
+/// - `local = true` promises that a score depends only on the arguments, names and ids apart, and on what those two
+///   have announced. It is then worked out again only for the nodes that changed. Without it, every node that survives
 ///   pruning is judged.
 template <class S>
 concept Strategy = std::move_constructible<S> && requires(const S& strategy, const NodeState& node,
@@ -44,9 +51,31 @@ class AnyStrategy {
 
   /// Empty if the workload does not fit the node.
   [[nodiscard]] virtual std::optional<double> assess(const Judge& judge, const NodeState& node) const = 0;
-  virtual bool observe(const Workload& workload, Nodes nodes) = 0;
   [[nodiscard]] virtual bool local() const noexcept = 0;
+
+  /// Both return whether scores have changed.
+  bool offered(const Owner& pod, const Workload& workload, Nodes nodes) {
+    return arrivals_.arrive(pod) && observe(workload, nodes);
+  }
+  bool departed(const Owner& pod, bool for_good) {
+    const bool first = arrivals_.depart(pod);
+    if (for_good) arrivals_.forget(pod);
+    return first && observe_departure();
+  }
+
+ private:
+  virtual bool observe(const Workload& workload, Nodes nodes) = 0;
+  virtual bool observe_departure() = 0;
+
+  Arrivals arrivals_;
 };
+
+/// Whether taking one device can spoil the choice of another, so that a node may fit in one order and not in the next.
+inline bool order_matters(const Judge& judge) {
+  const std::vector<Ask>& asks = judge.workload().asks();
+  if (asks.size() != 1) return !asks.empty();
+  return !matcher_of(asks.front().policy).prunes() || (asks.front().request.count > 1 && judge.under_quota());
+}
 
 template <Strategy S>
 class StrategyOf final : public AnyStrategy {
@@ -65,19 +94,11 @@ class StrategyOf final : public AnyStrategy {
       // Binding to one NUMA node relies on the order that the pod's device policy gives.
       if (!workload.preferences.devices.numa_bind) judge.scratch().ranker = {rank, &context};
     }
-    const bool fits = judge.fits(node);
-    judge.scratch().ranker = {};
+    bool fits = judge.fits(node);
+    const bool ranked = std::exchange(judge.scratch().ranker, {}).rank != nullptr;
+    if (!fits && ranked && order_matters(judge)) fits = judge.fits(node);
     if (!fits) return std::nullopt;
     return ordered(strategy_.score(node, workload, std::span<const Pick>(judge.scratch().picks)));
-  }
-
-  bool observe([[maybe_unused]] const Workload& workload, [[maybe_unused]] Nodes nodes) override {
-    GPUALLOC_CHECK_OPTIONAL_CALL(S, strategy_, observe, workload, nodes);
-    if constexpr (requires { strategy_.observe(workload, nodes); }) {
-      return strategy_.observe(workload, nodes);
-    } else {
-      return false;
-    }
   }
 
   [[nodiscard]] bool local() const noexcept override {
@@ -91,6 +112,24 @@ class StrategyOf final : public AnyStrategy {
     const NodeState& node;
     const Workload& workload;
   };
+
+  bool observe([[maybe_unused]] const Workload& workload, [[maybe_unused]] Nodes nodes) override {
+    GPUALLOC_CHECK_OPTIONAL_CALL(S, strategy_, observe, workload, nodes);
+    if constexpr (requires { strategy_.observe(workload, nodes); }) {
+      return strategy_.observe(workload, nodes);
+    } else {
+      return false;
+    }
+  }
+
+  bool observe_departure() override {
+    GPUALLOC_CHECK_OPTIONAL_CALL(S, strategy_, observe_departure, );
+    if constexpr (requires { strategy_.observe_departure(); }) {
+      return strategy_.observe_departure();
+    } else {
+      return false;
+    }
+  }
 
   /// A NaN or an infinity would break the order, or pass for "does not fit".
   static double ordered(double value) noexcept {

@@ -73,6 +73,13 @@ struct MostSlots {
   }
 };
 
+/// Counts what it is told.
+struct Census : MostSlots {
+  std::pair<int, int>* arrivals_and_departures;
+  [[nodiscard]] bool observe(const Workload&, Nodes) const { return ++arrivals_and_departures->first == 0; }
+  [[nodiscard]] bool observe_departure() const { return ++arrivals_and_departures->second == 0; }
+};
+
 void churn(Fleet& fleet, std::uint64_t nodes, int steps) {
   std::mt19937_64 random(nodes);
   std::map<std::string, NodeSpec> listed;
@@ -177,6 +184,44 @@ TEST_CASE("the life of an allocation") {
   fleet.remove_node("n1");
   CHECK(fleet.findings().at(0).code == "stale");
   CHECK(before.verdict(0).devices.at(0).message == "memory: 60 wanted, 40 free");  // It outlives the node.
+}
+
+TEST_CASE("a strategy sees each pod arrive once and depart once") {
+  std::pair seen(0, 0);
+  Fleet fleet;
+  fleet.set_strategy(Census{{}, &seen});
+  fleet.set_node({"n1", {{.id = "G0", .vendor = "NVIDIA", .slots = 10, .memory = 100}}});
+  const Workload most(vendors::Nvidia{}, {.memory = 60});
+  const Owner first("ml", "a", "1");
+  const Owner second("ml", "b", "2");
+
+  REQUIRE(fleet.place(first, most));
+  const Allocation held = fleet.place(first, most).value();
+  for (int retry = 0; retry < 3; ++retry) REQUIRE_FALSE(fleet.place(second, most));
+  fleet.restore(first, held);
+  CHECK(seen == std::pair(2, 0));
+  REQUIRE(fleet.release_confirmed(first));
+  CHECK(seen == std::pair(2, 1));
+
+  for (int retry = 0; retry < 3; ++retry) {
+    REQUIRE(fleet.place(second, most));
+    REQUIRE(fleet.cancel(second));
+  }
+  CHECK(seen == std::pair(2, 2));
+
+  REQUIRE(fleet.place(Owner("ml", "a", "3"), most, support::at(10)));
+  REQUIRE(fleet.expire(support::at(10)).size() == 1);
+  CHECK(seen == std::pair(3, 3));
+
+  const std::vector<GroupMember> group{{Owner("ml", "c"), most}, {Owner("ml", "d"), most}};
+  for (int retry = 0; retry < 3; ++retry) REQUIRE_FALSE(fleet.place_group(group));
+  CHECK(seen == std::pair(5, 3));
+
+  for (int namesake = 0; namesake < 2; ++namesake) {
+    REQUIRE(fleet.place(Owner("ml", "e"), most));
+    REQUIRE(fleet.release(Owner("ml", "e")));
+  }
+  CHECK(seen == std::pair(7, 5));
 }
 
 TEST_CASE("bad input changes nothing") {
