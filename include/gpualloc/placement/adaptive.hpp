@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <gpualloc/placement/detail/outlook.hpp>
+#include <gpualloc/placement/detail/turnover.hpp>
 #include <gpualloc/placement/strategy.hpp>
 #include <span>
 #include <vector>
@@ -20,6 +21,11 @@ namespace gpualloc::strategy {
 /// - less a reserve for each idle device, once leftovers pile up that pods wanting whole devices cannot use;
 ///
 /// and it charges a price for a model that pods with model selectors are running short of.
+///
+/// Where pods also leave, room for a large pod comes about only when all the pods of a node or a device have gone, and
+/// a newcomer of any size puts that off. So, as far as it sees departures, it also charges for joining a node or a
+/// device that is on its way to empty, by the demand for such room, and a rent on nodes that large pods are short of.
+///
 /// A node is taken to have devices of one kind.
 class Adaptive {
  public:
@@ -34,8 +40,11 @@ class Adaptive {
     const auto after = detail::Room::of(outlook, shares);
     const std::uint32_t model = node.devices().front().keys.model_key;
     const double price = model < scarcity_.prices.size() ? scarcity_.prices[model] : 0;
-    return waste(outlook, before, node.host_free()) - waste(outlook, after, host_after(node, workload)) -
-           (price * (before.free - after.free));
+    double gain = waste(outlook, before, node.host_free()) - waste(outlook, after, host_after(node, workload)) -
+                  (price * (before.free - after.free));
+    if (scarcity_.churn == 0) return gain;
+    for (const Pick& pick : picks) gain -= device_delay(outlook, shares[pick.position]);
+    return gain - node_delay(outlook, before, after) - (rent(outlook, node) * (before.free - after.free));
   }
 
   void rank(const NodeState& node, const Workload& workload, std::span<const Pick> candidates,
@@ -55,13 +64,15 @@ class Adaptive {
       }
       detail::Room after = before;
       after.add(outlook, shares[candidates[at].position], -1);
-      after.add(outlook, detail::free_share(device, candidates[at].share.amounts()));
-      ranks[at] = -waste(outlook, after, host_after(node, workload));
+      const int left = detail::free_share(device, candidates[at].share.amounts());
+      after.add(outlook, left);
+      ranks[at] = -waste(outlook, after, host_after(node, workload)) - device_delay(outlook, left);
     }
   }
 
   /// Every change makes the fleet score its nodes again, so scarcity is taken up only once it has moved enough.
   bool observe(const Workload& workload, Nodes nodes) {
+    turnover_.arrive(nodes.size());
     const bool grown = mix_.add(detail::Mix::shape_of(workload, true));
     if (grown) {
       shapes_ = mix_.shapes();
@@ -71,12 +82,19 @@ class Adaptive {
     }
     unchecked_ = 0;
     Scarcity now = scarcity_of(nodes);
-    if (!grown && std::abs(now.idle - scarcity_.idle) <= reserve_margin &&
+    if (!grown && std::abs(now.churn - scarcity_.churn) <= churn_margin &&
+        std::abs(now.idle - scarcity_.idle) <= reserve_margin &&
         !differ(now.reserves, scarcity_.reserves, reserve_margin) &&
         !differ(now.prices, scarcity_.prices, price_margin))
       return false;
     scarcity_ = std::move(now);
     return true;
+  }
+
+  /// The next arrivals take it up.
+  bool observe_departure() noexcept {
+    turnover_.depart();
+    return false;
   }
 
  private:
@@ -92,12 +110,21 @@ class Adaptive {
   static constexpr double price_weight = 0.5;
   static constexpr double reserve_margin = 30;  // Smaller changes are not worth scoring the nodes again.
   static constexpr double price_margin = 0.04;
+  static constexpr double churn_margin = 0.1;
+  static constexpr double joining_weight = 15;     // For each pod, times the square of the node's free devices.
+  static constexpr double taking_weight = 10;      // Times the fall in that square.
+  static constexpr double large_demand = 0.1;      // The part of the demand at which large pods get all of those two,
+  static constexpr double least_for_large = 0.15;  // and the part of them that is kept for those not seen yet.
+  static constexpr double rent_weight = 4;
+  static constexpr double leftover_weight = 0.6;
+  static constexpr double stranding_relief = 0.5;  // CPU and memory come back as pods leave.
 
   struct Scarcity {
     std::vector<double> reserves;  // By shape.
     std::vector<double> prices;    // By model key, for each thousandth taken.
     double idle = 0;               // The reserve for each idle device.
     double unbroken = 0;           // And for each device of an idle node, against large shapes that have not come yet.
+    double churn = 0;              // From 0 on a cluster that only fills, to 1 on one where pods come and go.
   };
 
   /// The usable share of all the devices of one model.
@@ -123,15 +150,43 @@ class Adaptive {
       const double wanted = usable * per_share;
       return wanted > 1e-9 ? std::exp(-steepness * static_cast<double>(std::max<std::int64_t>(amount, 0)) / wanted) : 0;
     };
-    double sum = room.loss + (usable * ((cpu_weight * short_of(host.cpu, outlook.cpu_per_share)) +
-                                        (memory_weight * short_of(host.memory, outlook.memory_per_share))));
+    const double at_stake = usable * (1 - (stranding_relief * scarcity_.churn));
+    double sum = room.loss + (at_stake * ((cpu_weight * short_of(host.cpu, outlook.cpu_per_share)) +
+                                          (memory_weight * short_of(host.memory, outlook.memory_per_share))));
     sum -= (scarcity_.idle + (room.idle == room.devices && room.idle > 1 ? scarcity_.unbroken : 0)) *
            static_cast<double>(room.idle);
+    return sum - reserves_of(outlook, room, host);
+  }
+
+  [[nodiscard]] double reserves_of(const detail::Outlook& outlook, const detail::Room& room,
+                                   const HostAmounts& host) const noexcept {
+    double sum = 0;
     for (const detail::Outlook::Large& shape : outlook.large) {
       if (shape.count > room.idle) break;
-      if (room.holds(shape, host)) sum -= scarcity_.reserves[shape.shape];
+      if (room.holds(shape, host)) sum += scarcity_.reserves[shape.shape];
     }
     return sum;
+  }
+
+  /// The charge for keeping a node from running empty. It is convex, so pods gather on the nodes that are far from it.
+  [[nodiscard]] double node_delay(const detail::Outlook& outlook, const detail::Room& before,
+                                  const detail::Room& after) const noexcept {
+    const auto squared = [](double share) { return share * share / (detail::whole_share * detail::whole_share); };
+    return scarcity_.churn * std::min(1.0, least_for_large + (outlook.wants_several / large_demand)) *
+           ((joining_weight * squared(before.free)) + (taking_weight * (squared(before.free) - squared(after.free))));
+  }
+
+  /// For each thousandth taken: the reserves that the node would earn if it were empty. So the nodes that scarce large
+  /// shapes need are the last to be filled again.
+  [[nodiscard]] double rent(const detail::Outlook& outlook, const NodeState& node) const noexcept {
+    const detail::Room empty{.idle = std::ssize(node.devices())};
+    return scarcity_.churn * rent_weight * reserves_of(outlook, empty, node.host()) /
+           static_cast<double>(empty.idle * detail::whole_share);
+  }
+
+  /// The charge for keeping a device from running empty, if it would have `left` free.
+  [[nodiscard]] double device_delay(const detail::Outlook& outlook, int left) const noexcept {
+    return scarcity_.churn * leftover_weight * outlook.wants_most * left;
   }
 
   [[nodiscard]] Scarcity scarcity_of(Nodes nodes) const {
@@ -159,6 +214,7 @@ class Adaptive {
 
     const std::vector<double> demand = demand_by_shape(supplies);
     Scarcity scarcity{std::vector<double>(shapes_.size()), prices_of(supplies, demand)};
+    scarcity.churn = turnover_.churn();
     double arrivals = 0;
     for (const detail::Mix::Shape& shape : shapes_) arrivals += shape.weight;
     scarcity.unbroken = unbroken_reserve * std::exp(-arrivals / unbroken_arrivals);
@@ -220,6 +276,7 @@ class Adaptive {
   }
 
   detail::Mix mix_;
+  detail::Turnover turnover_;
   std::vector<detail::Mix::Shape> shapes_;  // The mix as of the last refresh.
   mutable detail::ByKind<detail::Outlook> outlooks_;
   Scarcity scarcity_;

@@ -22,7 +22,9 @@ struct Outlook {
   std::array<float, whole_share + 1> loss{};  // Of each free share: how much of it will, in the end, go unused.
   double cpu_per_share = 0;                   // What pods ask of the host for each unit of device share.
   double memory_per_share = 0;
-  double wants_whole = 0;    // The part of the demand that is for whole devices.
+  double wants_whole = 0;    // The part of the demand that is for whole devices,
+  double wants_most = 0;     // for more than half of each,
+  double wants_several = 0;  // and for more than one.
   std::vector<Large> large;  // By rising count.
 
   Outlook(const std::vector<Mix::Shape>& shapes, const DeviceState& like) {
@@ -33,15 +35,17 @@ struct Outlook {
       const int share = ask ? share_wanted(*ask, like) : whole_share + 1;
       if (share > whole_share) continue;
       by_share[static_cast<std::size_t>(share)] += weight;
-      demand += weight * share * static_cast<double>(ask->request.count);
-      if (share == whole_share) wants_whole += weight * share * static_cast<double>(ask->request.count);
+      const double asked = weight * share * static_cast<double>(ask->request.count);
+      demand += asked;
+      if (share == whole_share) wants_whole += asked;
+      if (share > whole_share / 2) wants_most += asked;
+      if (ask->request.count > 1) wants_several += asked;
       cpu_per_share += weight * static_cast<double>(host.cpu);
       memory_per_share += weight * static_cast<double>(host.memory);
       if (ask->request.count > 1) large.push_back({at, ask->request.count, host});
     }
-    wants_whole /= std::max(demand, 1.0);
-    cpu_per_share /= std::max(demand, 1.0);
-    memory_per_share /= std::max(demand, 1.0);
+    for (double* sum : {&wants_whole, &wants_most, &wants_several, &cpu_per_share, &memory_per_share})
+      *sum /= std::max(demand, 1.0);
     std::stable_sort(large.begin(), large.end(), [](const Large& a, const Large& b) { return a.count < b.count; });
     expect_losses(by_share);
   }
