@@ -134,3 +134,85 @@ def test_a_strategy_is_chosen_by_name():
     assert cluster.place(pod(gpu(4000))).grants[0]["device"] == "G0"
     with pytest.raises(ga.Error, match='"worst" is not one of hami, best-fit, fgd, adaptive'):
         cluster.set_strategy("worst")
+
+
+@pytest.mark.parametrize("strategy", ga.STRATEGY_NAMES[1:])
+def test_no_strategy_refuses_what_the_pods_own_policy_places(strategy):
+    chance, placed = random.Random(1), 0
+    for _ in range(150):
+        held = "".join(f"G{at},NVIDIA,{2000 * chance.randrange(5)},0:" for at in range(3))
+        cluster = cluster_of(gpu_node(*(card(f"G{at}") for at in range(3))), running(held + ";"))
+        asks = (gpu(2000 * chance.randint(1, 7), name=f"c{at}") for at in range(4))
+        policy = {"hami.io/gpu-scheduler-policy": chance.choice(["binpack", "spread"])}
+        if cluster.explain(asking := pod(*asks, annotations=policy)).best:
+            cluster.set_strategy(strategy)
+            assert cluster.explain(asking).best == [cluster.place(asking).node]
+            placed += 1
+    assert placed > 20
+
+
+def roomiest(node, _devices):
+    return sum(device["free"]["memory"] for device in node["devices"])
+
+
+def test_a_function_scores_each_node_that_fits_with_its_chosen_devices():
+    seen = {}
+
+    def score(node, devices):
+        seen[node["name"]] = (node, devices)
+        return roomiest(node, devices)
+
+    machines = [
+        gpu_node(card(f"G{size}", 1000 * size), name=f"n{size}", allocatable={"cpu": "8"}) for size in (2, 5, 9)
+    ]
+    cluster = cluster_of(*machines, strategy=score)
+    asking = gpu(4000)
+    asking["resources"]["requests"] = {"cpu": "500m"}
+    assert {name: one.score for name, one in cluster.explain(pod(asking)).nodes.items() if one.fits} == {
+        "n5": 5000,
+        "n9": 9000,
+    }
+    placed = cluster.place(pod(asking))
+    node, devices = seen["n9"]
+    assert (sorted(seen), placed.node, devices) == (["n5", "n9"], "n9", placed.grants)
+    assert node["cpu"] == {"total": 8000, "free": 8000, "wanted": 500}
+
+
+@pytest.mark.parametrize(
+    ("score", "error", "words"),
+    [
+        (lambda _node, _devices: 1 / 0, ZeroDivisionError, "by zero"),
+        (lambda _node, _devices: None, ga.Error, "node n1: strategy: None is not a score"),
+    ],
+)
+def test_a_function_that_fails_changes_nothing(score, error, words):
+    cluster = cluster_of(gpu_node())
+    cluster.place(pod(gpu(4000)))
+    before = cluster.usage()
+    cluster.set_strategy(score)
+    with pytest.raises(error, match=words):
+        cluster.place(pod(gpu(8000)))
+    assert cluster.usage() == before
+    with pytest.raises(TypeError, match="7 is neither a name nor a function"):
+        cluster.set_strategy(7)
+
+
+def test_a_function_is_simulated_and_a_local_one_is_asked_less():
+    def outcome(local):
+        calls = []
+
+        def fullest(node, devices):
+            calls.append(node["name"])
+            return -roomiest(node, devices)
+
+        fullest.local = local
+        return simulation.run(fullest).allocated, len(calls)
+
+    simulation = ga.Simulation(
+        [{"cpu_milli": 0, "memory_mib": 0, "gpu": 2}] * 12,
+        [{"cpu_milli": 0, "memory_mib": 0, "num_gpu": n, "gpu_milli": share} for n, share in ((1, 500), (2, 1000))],
+    )
+    (curve, calls), (local_curve, local_calls) = outcome(False), outcome(True)
+    assert (local_curve, local_calls < calls) == (curve, True)
+    assert curve[100] > simulation.run(roomiest).a100
+    assert 0 < simulation.churn(roomiest, 0.5).allocated < 70

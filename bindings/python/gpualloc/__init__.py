@@ -19,7 +19,7 @@ from ._core.core import Owner, Quantity, RetrySchedule
 from ._core.indices import INDEX_WAIT_SCHEDULE, IndexLocks, RingIndexAllocator
 from ._core.ip import ExclusionCalculator
 from ._core.kube import Admission, Election, review
-from ._core.packing import STRATEGY_NAMES, Packing, Simulation
+from ._core.packing import STRATEGY_NAMES, Packing, Simulation, SteadyState
 from ._core.planning import Plan, Planner, Snapshot
 from ._core.ports import PORT_RELEASE_SCHEDULE, PortAllocator, PortBitmap
 from ._core.room import RoomPlan, Scenario, Sizing
@@ -63,6 +63,7 @@ __all__ = [
     "Simulation",
     "Sizing",
     "Snapshot",
+    "SteadyState",
     "TemplateReport",
     "dpf",
     "dra",

@@ -1,6 +1,6 @@
 """The shapes of the plain data that crosses the bindings, for type checkers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
@@ -164,6 +164,32 @@ class Holder(Amounts):
     stage: Stage
     #: Only of a ResourceClaim: the pods that it is reserved for.
     pods: NotRequired[list[str]]
+
+
+class ScoredDevice(TypedDict):
+    id: str
+    vendor: str
+    model: str
+    ready: bool
+    total: Amounts
+    free: Amounts
+
+
+class ScoredHost(TypedDict):
+    total: int
+    free: int
+    wanted: int
+
+
+class ScoredNode(TypedDict):
+    name: str
+    devices: list[ScoredDevice]
+    cpu: ScoredHost
+    memory: ScoredHost
+
+
+#: A name, or a function that scores a node as it is before the pod, with the devices chosen on it.
+Strategy: TypeAlias = str | Callable[[ScoredNode, list[Grant]], float]
 
 
 class Stranded(TypedDict):

@@ -83,8 +83,8 @@ struct SharedExtender {
   }
 };
 
-std::unique_ptr<SharedCluster> make_cluster(py::handle objects, py::handle config,
-                                            const std::optional<std::string>& strategy, const Now& now) {
+std::unique_ptr<SharedCluster> make_cluster(py::handle objects, py::handle config, py::handle strategy,
+                                            const Now& now) {
   auto cluster = std::make_unique<SharedCluster>(make_config(config));
   cluster->with([&](Cluster& own) { choose_strategy(own, strategy); });
   if (!objects.is_none()) sync(*cluster, objects, {}, {}, now);
@@ -180,8 +180,8 @@ void bind_cluster(py::module_& module) {
           "file"_a, config, py::kw_only(), now)
       .def(
           "set_strategy",
-          [](SharedCluster& self, const std::optional<std::string>& name) {
-            self.with([&](Cluster& own) { choose_strategy(own, name); });
+          [](SharedCluster& self, py::handle strategy) {
+            self.with([&](Cluster& own) { choose_strategy(own, strategy); });
           },
           "strategy"_a)
       .def("explain", asking([](const Cluster& own, const Json& pod, const Question& question) {

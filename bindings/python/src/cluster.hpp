@@ -14,8 +14,8 @@ namespace gpualloc::python {
 Config make_config(py::handle changes, bool strict = true);
 Vendor make_vendor(std::string_view word, py::handle changes);
 
-/// Sets a strategy by name; None or `hami` goes back to HAMi's policies.
-void choose_strategy(Cluster& cluster, const std::optional<std::string>& name);
+/// Sets a strategy: a name, or a function that scores. None or `hami` goes back to HAMi's policies.
+void choose_strategy(Cluster& cluster, py::handle strategy);
 
 inline kube::Node to_node(py::handle node) { return kube::Node::read(to_json(node, &detail::node_shape())); }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <gpualloc/core/error.hpp>
+#include <optional>
 #include <random>
 #include <string>
 #include <vector>
@@ -25,6 +26,7 @@ struct Trace {
     std::int64_t gpus = 0;
     std::int64_t gpu_milli = 0;         ///< Thousandths of each of its GPUs.
     std::vector<std::string> models{};  ///< Those that it accepts; none means any.
+    std::optional<double> lifetime{};   ///< In seconds. Only the experiment with departures reads it.
 
     [[nodiscard]] std::int64_t demand() const noexcept { return gpus * gpu_milli; }
   };

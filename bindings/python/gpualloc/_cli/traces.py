@@ -12,6 +12,8 @@ from .documents import label, read_text
 #: The columns that hold whole numbers, and those that hold text, which may be left out.
 NODE_COLUMNS = (("cpu_milli", "memory_mib", "gpu"), ("sn", "model"))
 POD_COLUMNS = (("cpu_milli", "memory_mib", "num_gpu", "gpu_milli"), ("name", "gpu_spec"))
+#: Whole numbers that may be left out or empty: the seconds from which a lifetime is taken.
+TIME_COLUMNS = ("creation_time", "scheduled_time", "deletion_time")
 MOST_LINES = 2_000_000
 
 _PLAIN = re.compile(r"\+?(\d{1,18})(?:[.,]0{1,2}|[.,]0{4,})?", re.ASCII)
@@ -19,7 +21,9 @@ _EXPONENT = re.compile(r"\d(?:\.\d{1,17})?[eE]\+?[01]?\d", re.ASCII)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '\u00a0\u202f\u2019])\d{3}(?:\1\d{3}){0,4}(?:(?!\1)[.,]0+)?", re.ASCII)
 
 
-def read_table(source: str, numbers: Sequence[str], texts: Sequence[str]) -> list[dict[str, object]]:
+def read_table(
+    source: str, numbers: Sequence[str], texts: Sequence[str], optional: Sequence[str] = ()
+) -> list[dict[str, object]]:
     """The rows below the header, which is the first row that names every column of `numbers`."""
     name = label(source)
     text = read_text(source)
@@ -31,7 +35,7 @@ def read_table(source: str, numbers: Sequence[str], texts: Sequence[str]) -> lis
             for line, cells in rows:
                 header = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
                 if set(numbers) <= set(header):
-                    return _records(rows, header, numbers, texts, name)
+                    return _records(rows, header, numbers, texts, optional, name)
                 if line > 50:
                     break
     except csv.Error as cause:
@@ -48,9 +52,14 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _records(
-    rows: Iterator[tuple[int, list[str]]], header: list[str], numbers: Sequence[str], texts: Sequence[str], name: str
+    rows: Iterator[tuple[int, list[str]]],
+    header: list[str],
+    numbers: Sequence[str],
+    texts: Sequence[str],
+    optional: Sequence[str],
+    name: str,
 ) -> list[dict[str, object]]:
-    for column in (*numbers, *texts):
+    for column in (*numbers, *texts, *optional):
         if header.count(column) > 1:
             raise Error(f"{name}: the header names the column {column} twice")
     records: list[dict[str, object]] = []
@@ -61,8 +70,9 @@ def _records(
             raise Error(f"{name}: line {line}: {cells[0]!r} looks like a row of totals; remove or rename it")
         row = dict(zip(header, cells, strict=False))
         record: dict[str, object] = {column: row.get(column, "") for column in texts}
+        given = (*numbers, *filter(row.get, optional))
         records.append(
-            record | {column: _whole(row.get(column, ""), f"{name}: line {line}: {column}") for column in numbers}
+            record | {column: _whole(row.get(column, ""), f"{name}: line {line}: {column}") for column in given}
         )
     return records
 

@@ -19,6 +19,7 @@ from .._types import (
     PendingGroup,
     Prospect,
     Ruling,
+    Strategy,
     Time,
 )
 from .core import Owner, RetrySchedule
@@ -172,14 +173,14 @@ class Cluster(Follower):
         objects: Objects | None = None,
         config: Config | None = None,
         *,
-        strategy: str | None = None,
+        strategy: Strategy | None = None,
         now: Time | None = None,
     ) -> None: ...
     @staticmethod
     def load(
         file: str | PathLike[str] | IO[bytes], config: Config | None = None, *, now: Time | None = None
     ) -> Cluster: ...
-    def set_strategy(self, strategy: str | None) -> None: ...
+    def set_strategy(self, strategy: Strategy | None) -> None: ...
     def explain(
         self,
         pod: Object,

@@ -1,30 +1,55 @@
 """`gpualloc simulate`"""
 
 import importlib.util
-import os
-import statistics
 from collections.abc import Sequence
-from multiprocessing.pool import ThreadPool
 
 import click
-from rich.console import Console
-from rich.progress import track
 
-from ... import STRATEGY_NAMES, Error, Packing, Simulation
+from ... import STRATEGY_NAMES, Error, Simulation
 from .. import options
+from ..clusters import load_cluster
+from ..experiments import Churning, Filling, Terms
+from ..grouping import some
 from ..output import print_json, say, warn
-from ..tables import print_table
-from ..traces import NODE_COLUMNS, POD_COLUMNS, read_table
+from ..tables import has_headers
+from ..traces import NODE_COLUMNS, POD_COLUMNS, TIME_COLUMNS, read_table
 
-_FIGURES = ("a100", "a130", "rejected_100", "rejected_130", "large_rejected_100", "large_rejected_130")
+
+def _ratio(text: str, flag: str) -> float:
+    above, _, below = text.partition("/")
+    try:
+        return float(above.removesuffix("%")) / float(below or 1) / (100 if above.endswith("%") else 1)
+    except (ValueError, ZeroDivisionError):
+        raise Error(f"{flag}: {text!r} is not a number such as 0.9, 90% or 1/20") from None
 
 
 @click.command()
+@click.option(
+    "-f",
+    "--filename",
+    "files",
+    multiple=True,
+    metavar="FILE",
+    help="Your own nodes and pods, as kubectl lists them; `-` is standard input.",
+)
+@options.config
 @click.option("--nodes", metavar="CSV", help="The trace's nodes: sn, cpu_milli, memory_mib, gpu, model.")
 @click.option("--pods", metavar="CSV", help="Its pods: name, cpu_milli, memory_mib, num_gpu, gpu_milli, gpu_spec.")
 @click.option(
     "--strategy", "strategies", multiple=True, type=click.Choice(STRATEGY_NAMES), help="Repeatable. Default: all."
 )
+@click.option(
+    "--load", "loads", multiple=True, metavar="LOAD", help="Let pods leave too, at this load: 0.9, or 0.8,0.9,1."
+)
+@click.option("--queue", is_flag=True, help="With --load: a pod that does not fit waits for up to an hour.")
+@click.option(
+    "--moves",
+    metavar="RATIO",
+    is_flag=False,
+    flag_value="1/20",
+    help="With --load: moves allowed for each arrival; alone, 1/20.",
+)
+@click.option("--most-nodes", type=click.IntRange(1), help="With --load: sample a larger cluster.  [default: 400]")
 @click.option("--runs", type=click.IntRange(1, 10_000), default=10, show_default=True, help="Runs for each strategy.")
 @click.option("--seed", type=click.IntRange(0, 2**62), default=0, show_default=True, help="The first run's seed.")
 @click.option(
@@ -32,30 +57,64 @@ _FIGURES = ("a100", "a130", "rejected_100", "rejected_130", "large_rejected_100"
 )
 @options.output
 def simulate(
-    nodes: str | None, pods: str | None, strategies: Sequence[str], runs: int, seed: int, plot: str | None, output: str
+    files: Sequence[str],
+    config_file: str | None,
+    nodes: str | None,
+    pods: str | None,
+    strategies: Sequence[str],
+    loads: Sequence[str],
+    queue: bool,
+    moves: str | None,
+    most_nodes: int | None,
+    runs: int,
+    seed: int,
+    plot: str | None,
+    output: str,
 ) -> None:
-    """Show how well each strategy packs a workload.
+    """Show how well each strategy packs a workload: that of a dump, of a trace, or else a synthetic one.
 
     Pods arrive in random order until they have asked for 130% of the GPUs. A100 and A130 are the share of the GPUs
-    that is allocated when 100% and 130% have arrived. Without --nodes and --pods, the workload is a synthetic one.
+    that is allocated when 100% and 130% have arrived.
+
+    With --load, pods come and go for 18 hours instead. At a load of 1 they ask for all the GPUs on average.
     """
     if (nodes is None) != (pods is None):
         raise Error("--nodes and --pods go together; give both, or neither for the synthetic workload")
+    if files and nodes:
+        raise Error("give a dump with -f or a trace with --nodes and --pods, not both")
+    if not loads and (queue or moves is not None or most_nodes):
+        raise Error("--queue, --moves and --most-nodes need --load, such as --load 1")
     if plot and importlib.util.find_spec("matplotlib") is None:
         raise Error("--plot needs matplotlib: pip install matplotlib")
-    tables = (read_table(nodes, *NODE_COLUMNS), read_table(pods, *POD_COLUMNS)) if nodes and pods else ()
-    if tables:
-        _warn_of_absent_models(*tables)
-    results = _run(Simulation(*tables), list(dict.fromkeys(strategies or STRATEGY_NAMES)), range(seed, seed + runs))
-    summary = {name: _summarise(packings) for name, packings in results.items()}
+    levels = sorted({_ratio(one, "--load") for text in loads for one in text.split(",")})
+    terms = Terms(queue, 0 if moves is None else _ratio(moves, "--moves"), most_nodes or 400)
+    simulation = _of_dump(files, config_file) if files else _of_trace(nodes, pods, timed=bool(loads))
+    names = list(dict.fromkeys(strategies or STRATEGY_NAMES))
+    seeds = range(seed, seed + runs)
+    experiment = Churning(simulation, names, seeds, levels, terms) if loads else Filling(simulation, names, seeds)
     if output == "json":
-        print_json({"runs": runs, "seed": seed, "strategies": summary})
+        print_json({"runs": len(seeds), "seed": seed} | experiment.data())
     else:
-        headers = ["STRATEGY", "A100", "A130", "REJECTED BY 100%", "LARGE ONES", "REJECTED BY 130%", "LARGE ONES"]
-        print_table(headers, [[name, *_cells(figures)] for name, figures in summary.items()], right=headers[1:])
-        say(f"\nPercent; mean and standard deviation of {runs} runs. Large pods want several GPUs.".strip())
+        experiment.show()
+        if files and has_headers():
+            say(f"Drawn from the {simulation.pods} pods that hold GPUs now, each on the model that it runs on.")
     if plot:
-        _draw(results, plot)
+        _draw(experiment, plot)
+
+
+def _of_dump(files: Sequence[str], config_file: str | None) -> Simulation:
+    cluster = load_cluster(files, config_file).cluster
+    for note in some([f"not counted: {one['message']}" for one in cluster.unchecked()]):
+        warn(note)
+    return Simulation.of(cluster)
+
+
+def _of_trace(nodes: str | None, pods: str | None, timed: bool) -> Simulation:
+    if not nodes or not pods:
+        return Simulation()
+    tables = read_table(nodes, *NODE_COLUMNS), read_table(pods, *POD_COLUMNS, TIME_COLUMNS if timed else ())
+    _warn_of_absent_models(*tables)
+    return Simulation(*tables)
 
 
 def _warn_of_absent_models(nodes: list[dict[str, object]], pods: list[dict[str, object]]) -> None:
@@ -66,42 +125,11 @@ def _warn_of_absent_models(nodes: list[dict[str, object]], pods: list[dict[str, 
         warn(f"no node's model is in the gpu_spec of {len(unmet)} of the pods, such as {unmet[0]!r}; they never fit")
 
 
-def _run(simulation: Simulation, strategies: list[str], seeds: range) -> dict[str, list[Packing]]:
-    """Every strategy meets the same arrivals, since they depend on the seed alone."""
-    jobs = [(name, seed) for name in strategies for seed in seeds]
-    console = Console(stderr=True)
-    # Unlike an executor, this pool does not wait for the runs that are under way when Ctrl-C comes.
-    with ThreadPool(min(os.cpu_count() or 1, 8)) as pool:
-        finished = pool.imap(lambda job: simulation.run(*job), jobs)
-        done = list(
-            track(finished, "Packing", len(jobs), console=console, transient=True, disable=not console.is_terminal)
-        )
-    return {name: done[at * len(seeds) : (at + 1) * len(seeds)] for at, name in enumerate(strategies)}
-
-
-def _summarise(packings: list[Packing]) -> dict[str, float]:
-    figures = {name: [getattr(one, name) for one in packings] for name in _FIGURES}
-    spreads = {f"{name}_sd": statistics.stdev(figures[name]) if len(packings) > 1 else 0.0 for name in ("a100", "a130")}
-    return {name: statistics.fmean(values) for name, values in figures.items()} | spreads
-
-
-def _cells(figures: dict[str, float]) -> list[str]:
-    allocated = [f"{figures[name]:.2f} ± {figures[name + '_sd']:.2f}" for name in ("a100", "a130")]
-    return allocated + [f"{figures[f'{kind}rejected_{at}']:.1f}" for at in (100, 130) for kind in ("", "large_")]
-
-
-def _draw(results: dict[str, list[Packing]], path: str) -> None:
+def _draw(experiment: Filling | Churning, path: str) -> None:
     from matplotlib.figure import Figure
 
     chart = Figure(figsize=(7, 4), layout="constrained")
-    axes = chart.subplots()
-    for name, packings in results.items():
-        curve = [statistics.fmean(step) for step in zip(*(one.allocated for one in packings), strict=True)]
-        axes.plot(range(75, len(curve)), curve[75:], label=name)
-    axes.set_xlabel("GPU demand that has arrived (% of capacity)")
-    axes.set_ylabel("GPUs allocated (%)")
-    axes.grid(alpha=0.3)
-    axes.legend()
+    experiment.draw(chart)
     try:
         chart.savefig(path)
     except (OSError, ValueError) as cause:
