@@ -42,8 +42,8 @@ class Adaptive {
     const double price = model < scarcity_.prices.size() ? scarcity_.prices[model] : 0;
     double gain = waste(outlook, before, node.host_free()) - waste(outlook, after, host_after(node, workload)) -
                   (price * (before.free - after.free));
+    for (const Pick& pick : picks) gain -= leftover_charge(outlook, shares[pick.position]);
     if (scarcity_.churn == 0) return gain;
-    for (const Pick& pick : picks) gain -= device_delay(outlook, shares[pick.position]);
     return gain - node_delay(outlook, before, after) - (rent(outlook, node) * (before.free - after.free));
   }
 
@@ -66,7 +66,7 @@ class Adaptive {
       after.add(outlook, shares[candidates[at].position], -1);
       const int left = detail::free_share(device, candidates[at].share.amounts());
       after.add(outlook, left);
-      ranks[at] = -waste(outlook, after, host_after(node, workload)) - device_delay(outlook, left);
+      ranks[at] = -waste(outlook, after, host_after(node, workload)) - leftover_charge(outlook, left);
     }
   }
 
@@ -184,9 +184,10 @@ class Adaptive {
            static_cast<double>(empty.idle * detail::whole_share);
   }
 
-  /// The charge for keeping a device from running empty, if it would have `left` free.
-  [[nodiscard]] double device_delay(const detail::Outlook& outlook, int left) const noexcept {
-    return scarcity_.churn * leftover_weight * outlook.wants_most * left;
+  /// The charge for leaving `left` free on a device. Where pods leave, that device is kept from running empty; and
+  /// where leftovers pile up, they are less likely to be filled than the outlook says.
+  [[nodiscard]] double leftover_charge(const detail::Outlook& outlook, int left) const noexcept {
+    return std::max(scarcity_.churn, scarcity_.idle / idle_reserve) * leftover_weight * outlook.wants_most * left;
   }
 
   [[nodiscard]] Scarcity scarcity_of(Nodes nodes) const {
