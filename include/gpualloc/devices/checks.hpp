@@ -34,10 +34,7 @@ struct Model {
 };
 
 struct Id {
-  static Checked test(const auto& trial) {
-    const Selector& ids = trial.search.request().ids;
-    return fail_if(!ids.empty() && !ids.admits_id(trial.device.device->id), {Misfit::id});
-  }
+  static Checked test(const auto& trial) { return fail_if(!trial.search.admits_id(trial.device), {Misfit::id}); }
 };
 
 struct Slots {

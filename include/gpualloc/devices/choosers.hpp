@@ -7,6 +7,7 @@
 #include <numeric>
 #include <span>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 namespace gpualloc::detail {
@@ -109,7 +110,7 @@ inline void keep_best_linked(SearchBase& search, std::int64_t count) {
     }
   }
   search.discard_picks();
-  for (const std::size_t at : detail::best_linked(links, static_cast<std::size_t>(count))) search.pick(all[at]);
+  for (const std::size_t at : search.best_linked(std::move(links), count)) search.pick(all[at]);
 }
 
 }  // namespace gpualloc::choose

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <gpualloc/core/config.hpp>
 #include <gpualloc/core/detail/text.hpp>
 #include <optional>
 #include <string>
@@ -39,6 +40,21 @@ struct Selector {
            std::none_of(deny.begin(), deny.end(), matches);
   }
 };
+
+namespace detail {
+
+inline void sort_ids(Selector& ids) {
+  if (ids.allow) std::sort(ids.allow->begin(), ids.allow->end());
+  std::sort(ids.deny.begin(), ids.deny.end());
+}
+
+/// `ids.admits_id(id)`, after `sort_ids`.
+GPUALLOC_NOINLINE inline bool sorted_ids_admit(const Selector& ids, const std::string& id) {
+  return (!ids.allow || std::binary_search(ids.allow->begin(), ids.allow->end(), id)) &&
+         !std::binary_search(ids.deny.begin(), ids.deny.end(), id);
+}
+
+}  // namespace detail
 
 /// What one container asks of one vendor: `count` devices and, of each, memory and cores.
 struct Request {

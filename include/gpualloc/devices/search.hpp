@@ -118,9 +118,20 @@ class SearchBase {
   /// Whether the request's model selector admits the device. The answer for a model is worked out once.
   [[nodiscard]] bool admits_model(const DeviceState& state) const {
     if (!selects_models_) return true;
-    const detail::AskMemory& memory = scratch_->asks[job_.ask];
-    const bool known = state.keys.model_key < 64 && ((memory.models_known >> state.keys.model_key) & 1U) != 0;
-    return known ? ((memory.models_admitted >> state.keys.model_key) & 1U) != 0 : match_model(state);
+    const auto& known = scratch_->asks[job_.ask].models;
+    const std::uint32_t key = state.keys.model_key;
+    const std::uint32_t last = known[key % known.size()];
+    return key != 0 && last / 2 == key ? last % 2 != 0 : match_model(state);
+  }
+
+  /// Whether the request's id selector admits the device, by bisection: a `Workload` keeps the ids sorted.
+  [[nodiscard]] bool admits_id(const DeviceState& state) const {
+    return request().ids.empty() || detail::sorted_ids_admit(request().ids, state.device->id);
+  }
+
+  /// For `choose::keep_best_linked`.
+  const std::vector<std::size_t>& best_linked(detail::Links links, std::int64_t count) {
+    return scratch_->linked_sets.best(std::move(links), static_cast<std::size_t>(count));
   }
 
  protected:
@@ -140,10 +151,8 @@ class SearchBase {
 
   [[nodiscard]] GPUALLOC_NOINLINE bool match_model(const DeviceState& state) const {
     const bool admitted = request().models.admits_model(state.device->model);
-    const std::uint64_t bit =
-        state.keys.model_key == 0 || state.keys.model_key >= 64 ? 0 : std::uint64_t{1} << state.keys.model_key;
-    scratch_->asks[job_.ask].models_known |= bit;
-    scratch_->asks[job_.ask].models_admitted |= admitted ? bit : 0;
+    auto& known = scratch_->asks[job_.ask].models;
+    known[state.keys.model_key % known.size()] = (2 * state.keys.model_key) + (admitted ? 1 : 0);
     return admitted;
   }
 

@@ -48,10 +48,12 @@ class Workload {
                   detail::concat(ask.container, " already asks for ", detail::quote(ask.policy.word())));
     }
     if (asks_.size() == detail::most_grants) throw Error({"workload", "requests"}, "there are more than 4096");
+    detail::sort_ids(ask.request.ids);
     asks_.insert(at, std::move(ask));
   }
 
   /// In the order in which they are placed: sidecars, init containers, app containers; within one, by word.
+  /// The ids of their selectors are sorted.
   [[nodiscard]] const std::vector<Ask>& asks() const noexcept { return asks_; }
 
   Preferences preferences{};

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <utility>
 #include <vector>
 
 namespace gpualloc::detail {
@@ -22,6 +23,10 @@ class Links {
   [[nodiscard]] std::int64_t pair(std::size_t a, std::size_t b) const noexcept {
     return at(std::min(a, b), std::max(a, b));
   }
+
+  [[nodiscard]] std::int64_t strongest() const noexcept { return *std::max_element(values_.begin(), values_.end()); }
+
+  friend bool operator==(const Links&, const Links&) = default;
 
  private:
   std::size_t size_;
@@ -50,9 +55,12 @@ inline bool few_enough_sets(std::size_t size, std::size_t count) noexcept {
   return sets * count * (size + 1) / (size - count + 1) <= 20'000'000;
 }
 
-/// Tries every way to complete `set` from `next` on, in lexicographic order.
-inline void try_every_set(const Links& links, std::size_t count, std::vector<std::size_t>& set, std::int64_t sum,
-                          BestSet& best) {
+/// Tries every way to complete `set`, in lexicographic order, unless it could not beat the best even if all the links
+/// to come were the `strongest`.
+inline void try_every_set(const Links& links, std::int64_t strongest, std::size_t count, std::vector<std::size_t>& set,
+                          std::int64_t sum, BestSet& best) {
+  const auto links_to_come = static_cast<std::int64_t>((count - set.size()) * (count + set.size() - 1) / 2);
+  if (sum + (links_to_come * strongest) <= best.sum) return;
   if (set.size() == count) {
     best.offer(set, sum);
     return;
@@ -61,7 +69,7 @@ inline void try_every_set(const Links& links, std::size_t count, std::vector<std
     std::int64_t gain = 0;
     for (const std::size_t member : set) gain += links.at(member, next);
     set.push_back(next);
-    try_every_set(links, count, set, sum + gain, best);
+    try_every_set(links, strongest, count, set, sum + gain, best);
     set.pop_back();
   }
 }
@@ -111,11 +119,42 @@ inline std::vector<std::size_t> best_linked(const Links& links, std::size_t coun
     }
   } else if (few_enough_sets(links.size(), count)) {
     std::vector<std::size_t> set;
-    try_every_set(links, count, set, 0, best);
+    try_greedy_set(links, count, best_connected(links, 1).front(), best);
+    --best.sum;  // That set is only a bar to clear: the first of its equals must win.
+    try_every_set(links, links.strongest(), count, set, 0, best);
   } else {
     for (const std::size_t seed : best_connected(links, seeds)) try_greedy_set(links, count, seed, best);
   }
   return best.members;
 }
+
+/// `best_linked`, remembered. The nodes of a cluster are wired in few ways, so the same question keeps coming.
+class LinkedSets {
+ public:
+  /// Valid until the next call.
+  const std::vector<std::size_t>& best(Links links, std::size_t count) {
+    for (const Known& one : known_) {
+      if (one.members.size() == count && one.links == links) return one.members;
+    }
+    links_kept_ += links.size() * links.size();
+    if (known_.size() == most_sets || links_kept_ > most_links) {
+      known_.clear();
+      links_kept_ = links.size() * links.size();
+    }
+    std::vector<std::size_t> members = best_linked(links, count);
+    return known_.emplace_back(Known{std::move(links), std::move(members)}).members;
+  }
+
+ private:
+  static constexpr std::size_t most_sets = 128;
+  static constexpr std::size_t most_links = std::size_t{1} << 20U;
+
+  struct Known {
+    Links links;
+    std::vector<std::size_t> members;
+  };
+  std::vector<Known> known_;
+  std::size_t links_kept_ = 0;
+};
 
 }  // namespace gpualloc::detail

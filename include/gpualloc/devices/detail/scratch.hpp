@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <gpualloc/devices/detail/buffer.hpp>
+#include <gpualloc/devices/detail/linked_set.hpp>
 #include <gpualloc/devices/grant.hpp>
 #include <gpualloc/devices/misfit.hpp>
 #include <gpualloc/devices/preferences.hpp>
@@ -26,8 +28,8 @@ struct Miss {
 /// What a search remembers of one request from node to node.
 struct AskMemory {
   Headroom headroom{};
-  std::uint64_t models_known = 0;  // By DeviceKeys::model_key.
-  std::uint64_t models_admitted = 0;
+  /// By `DeviceKeys::model_key`, modulo its size: twice the key that was last matched, plus 1 if it was admitted.
+  std::array<std::uint32_t, 32> models{};
 };
 
 /// Lets a strategy order the devices in place of the pod's device policy.
@@ -51,6 +53,7 @@ struct Scratch {
   std::vector<AskMemory> asks;
   std::int64_t out_of = 0;  // The denominator of the reasons.
   Ranker ranker;
+  LinkedSets linked_sets;
 };
 
 /// One request of a workload, as the matcher is given it.
