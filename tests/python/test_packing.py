@@ -6,6 +6,7 @@ import random
 import pytest
 
 import gpualloc as ga
+from cluster_objects import plain_node, stored_pod
 from hami_objects import card, cluster_of, gpu, gpu_node, pod, running
 from support import run, shared
 
@@ -216,3 +217,14 @@ def test_a_function_is_simulated_and_a_local_one_is_asked_less():
     assert (local_curve, local_calls < calls) == (curve, True)
     assert curve[100] > simulation.run(roomiest).a100
     assert 0 < simulation.churn(roomiest, 0.5).allocated < 70
+
+
+def test_pods_leave_a_crowded_node_in_any_order():
+    pods = [stored_pod(f"p{at}", {"example.com/seat": 1}, on="n1") for at in range(400)]
+    cluster = ga.Cluster([plain_node("n1", {"example.com/seat": 400}), *pods])
+    random.Random(1).shuffle(pods)
+    while pods:
+        for _ in range(50):
+            cluster.apply({"type": "DELETED", "object": pods.pop()})
+        (seats,) = cluster.usage()[0]["resources"]
+        assert sorted(one["name"] for one in seats["holders"]) == sorted(one["metadata"]["name"] for one in pods)

@@ -45,6 +45,8 @@ class AnyMatcher {
   /// `kinds` has one idle device of each kind that the node has.
   [[nodiscard]] virtual Need need(const Job& job, Scratch& scratch, std::span<const DeviceState> kinds) const = 0;
   [[nodiscard]] virtual Share share(const Request& request, const DeviceState& device) const = 0;
+  /// Whether equal policies can be known to judge alike, so that a verdict holds until its node changes.
+  [[nodiscard]] virtual bool comparable() const noexcept = 0;
   [[nodiscard]] virtual bool equals(const AnyMatcher& other) const = 0;
   /// An address that stands for the policy's type, so that no RTTI is needed.
   [[nodiscard]] virtual const void* type() const noexcept = 0;
@@ -111,6 +113,10 @@ class Matcher final : public AnyMatcher {
   [[nodiscard]] Share share(const Request& request, const DeviceState& device) const override {
     GPUALLOC_CHECK_OPTIONAL_CALL(Policy, policy_, cores_of, device);
     return policy_.share(request, device);
+  }
+
+  [[nodiscard]] bool comparable() const noexcept override {
+    return std::equality_comparable<Policy> || std::is_empty_v<Policy>;
   }
 
   [[nodiscard]] bool equals(const AnyMatcher& other) const override {

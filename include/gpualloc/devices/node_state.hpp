@@ -206,7 +206,7 @@ class NodeState {
     bool additive = allocation.unreadable.empty();
     for (const std::string& vendor : allocation.unreadable) distrust(vendor, false);
     for (const detail::Charge& one : charges) {
-      additive = additive && one.parts == 0 && one.marks == 0 && !one.partition;
+      additive = additive && one.parts == 0 && !one.partition;
       if (one.position < 0) {
         if (one.partition) distrust(allocation.grants[one.grant].vendor, true);
         continue;
@@ -225,8 +225,13 @@ class NodeState {
   void refund(const Allocation& allocation, const detail::Charges& charges) noexcept {
     host_free_ = {host_free_.cpu + allocation.host.cpu, host_free_.memory + allocation.host.memory};
     for (const detail::Charge& one : charges) {
-      if (one.position >= 0) devices_[static_cast<std::size_t>(one.position)].used -= one.amounts;
-      if (one.position >= 0 && one.position < live_) used_ -= one.amounts;
+      if (one.position < 0) continue;
+      DeviceState& device = devices_[static_cast<std::size_t>(one.position)];
+      device.used -= one.amounts;
+      for (std::size_t mark = 0; (one.marks >> mark) != 0; ++mark) {
+        if (((one.marks >> mark) & 1U) != 0) --device.marks[mark];
+      }
+      if (one.position < live_) used_ -= one.amounts;
     }
   }
 

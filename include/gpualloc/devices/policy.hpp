@@ -26,7 +26,7 @@ namespace gpualloc {
 /// - `prunable = true` lets the index skip nodes. It promises that `share` and `fewest` depend only on a device's
 ///   model, mode and totals, that every pick passes `Checks`, that only `check::Id` reads ids, and that only
 ///   `check::WithinQuota` reads the request's picks so far.
-/// - `operator==` lets a strategy reuse its scores for equal policies.
+/// - `operator==` lets a fleet reuse, for an equal policy, its verdict on a node that has not changed.
 template <class P>
 concept VendorPolicy =
     std::copy_constructible<P> && requires(const P& policy, const Request& request, const DeviceState& device) {

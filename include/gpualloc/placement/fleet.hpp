@@ -62,7 +62,10 @@ class Fleet {
   }
 
   /// Goes back to HAMi's policies, as each workload's preferences name them.
-  void reset_strategy() noexcept { strategy_.reset(); }
+  void reset_strategy() noexcept {
+    strategy_.reset();
+    cache_.clear();
+  }
 
   /// Reserves the best node and devices until `deadline`: the first of `explain(...).best()`.
   /// An owner that is placed again first gives up what it held, and has it back if this is refused. What a stored

@@ -161,6 +161,86 @@ TEST_CASE("place judges few of many nodes") {
   CHECK(judged < 2000 * 5);
 }
 
+TEST_CASE("where CPU runs out first, place still chooses explain's best") {
+  for (const bool spread : {false, true}) {
+    std::mt19937_64 random(2);
+    Fleet fleet;
+    for (int at = 0; at < 100; ++at) fleet.set_node(random_node(concat('n', at), random));
+    int refused = 0;
+    for (std::uint64_t at = 0; at < 700; ++at) {
+      CAPTURE(at);
+      Workload workload = at % 4 == 0 ? Workload() : Workload(vendors::Nvidia{}, {.memory = 1000});
+      workload.preferences.spread_nodes = spread;
+      workload.host.cpu = std::int64_t{4} << (random() % 3);
+      workload.check_host = true;
+      if (at % 5 == 0) fleet.release(Owner("ml", concat('p', random() % (at + 1))));
+      if (at % 99 == 0) fleet.set_node(random_node(concat('n', random() % 110), random));
+      const Owner owner("ml", concat('p', at));
+      const std::vector<std::string> best = fleet.explain(owner, workload).best();
+      const Result<Allocation> placed = fleet.place(owner, workload);
+      REQUIRE((placed ? placed->node : "nowhere") == (best.empty() ? "nowhere" : best.front()));
+      refused += placed ? 0 : 1;
+    }
+    CHECK(refused > 50);
+  }
+}
+
+TEST_CASE("the index forgets the kinds of device that a node had, and learns its new ids") {
+  Fleet fleet;
+  const auto set_card = [&](const char* node, std::int64_t memory) {
+    fleet.set_node(
+        {node, {{.id = concat('G', memory), .vendor = "NVIDIA", .model = concat('M', memory, 'X'), .memory = memory}}});
+  };
+  const Owner owner("ml", "a");
+  set_card("n0", 1);
+  for (std::int64_t memory = 2; memory < 100; ++memory) {
+    set_card("n1", memory);
+    Request request{.ids = {.allow = {{"Z", concat('G', memory), "A"}}}};
+    REQUIRE(fleet.place(owner, Workload(vendors::Nvidia{}, request))->node == "n1");
+    request = {.models = {.allow = {{concat('M', memory, 'X')}}}};
+    REQUIRE(fleet.place(owner, Workload(vendors::Nvidia{}, request))->node == "n1");
+    REQUIRE(fleet.release(owner));
+  }
+  // A kind that lingered would be named as what the quota refuses.
+  fleet.set_quota("ml", "NVIDIA", {.memory = 0});
+  const Workload gone(vendors::Nvidia{}, {.models = {.allow = {{"M50X"}}}});
+  CHECK(fleet.place(owner, gone).refusal().message.find("quota") == std::string::npos);
+}
+
+TEST_CASE("the best-linked set is the first of those with the highest sum") {
+  std::mt19937_64 random(3);
+  detail::LinkedSets sets;
+  for (int round = 0; round < 1000; ++round) {
+    const std::size_t size = 3 + (random() % 6);
+    const std::size_t count = 2 + (random() % (size - 1));
+    detail::Links links(size);
+    for (std::size_t at = 0; at < size * size; ++at)
+      links.at(at / size, at % size) = static_cast<std::int64_t>(random() % 3) - (round % 4);
+    std::pair<std::int64_t, std::vector<std::size_t>> least{INT64_MAX, {}};
+    for (unsigned mask = 0; mask < 1U << size; ++mask) {
+      decltype(least) set;
+      for (std::size_t one = 0; one < size; ++one) {
+        if (((mask >> one) & 1U) == 0) continue;
+        for (const std::size_t earlier : set.second) set.first -= links.at(earlier, one);
+        set.second.push_back(one);
+      }
+      if (set.second.size() == count) least = std::min(least, set);
+    }
+    REQUIRE(sets.best(links, count) == least.second);
+    REQUIRE(sets.best(links, count - 1).size() == count - 1);
+    REQUIRE(sets.best(links, count) == least.second);
+  }
+}
+
+TEST_CASE("a release takes its marks off the device") {
+  Fleet fleet;
+  fleet.set_node({"n1", {{.id = "G0", .vendor = "NVIDIA", .slots = 10}}});
+  fleet.restore(Owner("ml", "a"), {"n1", {{"NVIDIA", "G0", {.marks = 0b101}}}});
+  fleet.restore(Owner("ml", "b"), {"n1", {{"NVIDIA", "G0", {.marks = 0b110}}}});
+  fleet.release(Owner("ml", "a"));
+  CHECK(fleet.node("n1")->devices()[0].marks == std::array<std::uint16_t, 8>{0, 1, 1});
+}
+
 TEST_CASE("the life of an allocation") {
   Fleet fleet;
   fleet.set_node({"n1", {{.id = "G0", .vendor = "NVIDIA", .slots = 10, .memory = 100}}});

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <cstdint>
 #include <gpualloc/placement/detail/node_index.hpp>
+#include <gpualloc/placement/detail/twins.hpp>
 #include <memory>
 #include <span>
 #include <string>
@@ -40,6 +41,7 @@ class Books {
       for (std::uint32_t rank = 0; rank < listed_.size(); ++rank) static_cast<FleetNode*>(listed_[rank])->rank = rank;
       ranked_at_ = ++changes_;
       changed_at_.assign(listed_.size(), ranked_at_);
+      recent_.resize(std::bit_ceil(std::max<std::size_t>(512, listed_.size() / 2)));
       ranks_good_ = true;
     }
     return index_;
@@ -49,22 +51,19 @@ class Books {
   [[nodiscard]] std::span<const std::uint64_t> changed_at() const noexcept { return changed_at_; }
   [[nodiscard]] std::uint64_t changes() const noexcept { return changes_; }
 
-  /// A ring of the ranks that the last changes were made to. It says nothing of changes up to `ranked_at`.
-  [[nodiscard]] std::span<const std::uint32_t, 512> recent() const noexcept { return recent_; }
+  /// The value of `changes()` when the ranks were last given.
   [[nodiscard]] std::uint64_t ranked_at() const noexcept { return ranked_at_; }
 
-  /// By rank: a number below `listed().size()` that nodes share if they differ only in their names and ids.
-  std::span<const std::uint32_t> twins() {
-    if (!twins_.empty()) return twins_;
-    std::vector<std::uint32_t> firsts;
-    for (std::uint32_t rank = 0; rank < listed_.size(); ++rank) {
-      const auto is_twin = [&](std::uint32_t other) { return alike(*listed_[rank], *listed_[other]); };
-      const auto first = std::find_if(firsts.begin(), firsts.end(), is_twin);
-      twins_.push_back(first == firsts.end() ? rank : *first);
-      if (first == firsts.end() && firsts.size() < 256) firsts.push_back(rank);
-    }
-    return twins_;
+  /// Whether `rank_changed` knows all the changes after that one.
+  [[nodiscard]] bool remembers_since(std::uint64_t change) const noexcept {
+    return change >= ranked_at_ && changes_ - change <= recent_.size();
   }
+  [[nodiscard]] std::uint32_t rank_changed(std::uint64_t change) const noexcept {
+    return recent_[change & (recent_.size() - 1)];
+  }
+
+  /// By rank: a number below `listed().size()` that nodes share if they differ only in their names and ids.
+  std::span<const std::uint32_t> twins() { return twins_.of(listed_); }
 
   void set_node(NodeSpec spec) {
     if (spec.name.empty()) throw Error({"node", "name"}, "\"\" is not a name");
@@ -85,12 +84,11 @@ class Books {
       specs.emplace(specs.begin() + place);
       node.listed = true;
     }
-    index_.forget_ids();
-    twins_.clear();
     index_.take_out(node);
     replace(node, std::move(fresh));
     own_specs()[static_cast<std::size_t>(place_of(node.name()))] = NodeAccess::spec(node);
-    index_.put_in(node, true);
+    index_.put_in_changed(node, listed_.size());
+    twins_.follow_change(listed_, static_cast<std::uint32_t>(place_of(node.name())));
     touch(node);
   }
 
@@ -130,6 +128,7 @@ class Books {
     Booking& booking = holding.second.value;
     booking.owner = &holding.first;
     booking.node = node != nullptr ? node : &open(booking.allocation.node);
+    booking.place = static_cast<std::uint32_t>(booking.node->holdings.size());
     booking.node->holdings.push_back(&holding);
     booking.charges = charges_of(booking.allocation.grants);
     NodeAccess::locate(*booking.node, booking.allocation, booking.charges);
@@ -179,7 +178,8 @@ class Books {
     Booking& booking = holding.second.value;
     set_charged(booking, false);
     std::vector<FleetHolding*>& others = booking.node->holdings;
-    *std::find(others.begin(), others.end(), &holding) = others.back();
+    others.back()->second.value.place = booking.place;
+    others[booking.place] = others.back();
     others.pop_back();
     if (!booking.node->listed && others.empty()) nodes_.erase(nodes_.find(booking.allocation.node));
     if (booking.tenant != nullptr && --booking.tenant->bookings == 0) tidy(tenants_.find(holding.first.ns()));
@@ -217,24 +217,14 @@ class Books {
     return *specs_;
   }
 
-  static bool alike(const NodeState& a, const NodeState& b) {
-    const auto same = [](const DeviceState& x, const DeviceState& y) {
-      if (x.keys.model_key != y.keys.model_key || x.total != y.total) return false;
-      Device renamed = *x.device;
-      renamed.id = y.device->id;
-      return renamed == *y.device;
-    };
-    return a.host() == b.host() && std::ranges::equal(a.devices(), b.devices(), same);
-  }
-
   void forget_ranks() {
-    twins_.clear();
+    twins_ = {};
     if (std::exchange(ranks_good_, false)) index_.drop();
   }
   void touch(const FleetNode& node) noexcept {
     if (!ranks_good_ || !node.listed) return;
     changed_at_[node.rank] = ++changes_;
-    recent_[changes_ % recent_.size()] = node.rank;
+    recent_[changes_ & (recent_.size() - 1)] = node.rank;
   }
 
   static void replace(FleetNode& node, NodeState fresh) {
@@ -268,8 +258,8 @@ class Books {
   NodeIndex index_;
   BookingListener* listener_ = nullptr;
   std::vector<std::uint64_t> changed_at_;
-  std::vector<std::uint32_t> twins_;  // Made when first used.
-  std::array<std::uint32_t, 512> recent_{};
+  std::vector<std::uint32_t> recent_;  // A ring, whose size is a power of two.
+  Twins twins_;
   std::uint64_t changes_ = 0;
   std::uint64_t ranked_at_ = 0;
   bool ranks_good_ = false;

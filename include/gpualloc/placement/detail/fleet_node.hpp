@@ -43,6 +43,7 @@ struct Booking {
   std::shared_ptr<const void> attachment{};  // What the fleet's `BookingListener` keeps with it.
   FleetNode* node = nullptr;
   Tenant* tenant = nullptr;  // Null if it has no grants.
+  std::uint32_t place = 0;   // Among its node's holdings.
   bool charged = false;      // False for a confirmed one while its owner has a newer reservation.
   bool additive = true;      // Whether it can be taken off its node without recounting the others.
   bool running = false;      // Its owner is on the node for good.

@@ -21,7 +21,9 @@ struct NodeClass {
   std::vector<DeviceState> kinds;        // One idle device of each.
   std::shared_ptr<const NodeSpec> spec;  // Keeps their descriptions alive.
   LaneScale scale;
+  std::string signature;
   std::array<SortedBlocks, 2> orders{};  // For binpack and for spread.
+  std::size_t nodes = 0;                 // It goes with the last of them.
 };
 
 /// The listed nodes, class by class, in the order in which HAMi's node policies prefer them. It only prunes.
@@ -41,9 +43,6 @@ class NodeIndex {
     by_signature_.clear();
     forget_ids();
   }
-  void forget_ids() {
-    if (!by_id_.empty()) by_id_ = {};
-  }
 
   void build(std::span<NodeState* const> nodes, bool spread) {
     if (built_[spread ? 1 : 0]) return;
@@ -56,24 +55,37 @@ class NodeIndex {
     built_[spread ? 1 : 0] = true;
   }
 
-  /// Around every change of a listed node. With `new_devices`, its class may have changed too.
+  /// Around every change of a listed node.
   void take_out(FleetNode& node) {
     for (std::size_t order = 0; order < 2; ++order) {
       if (!built_[order]) continue;
       for (NodeClass* own : node.classes) own->orders[order].erase(key_of(node, order));
     }
   }
-  void put_in(FleetNode& node, bool new_devices = false) {
+  void put_in(FleetNode& node) {
+    if (any_built()) file(node, built_);
+  }
+
+  /// In place of `put_in`, if its devices have changed. Their old ids stay, until there have been as many such changes
+  /// as there are `listed` nodes.
+  void put_in_changed(FleetNode& node, std::size_t listed) {
+    if (++id_changes_ > listed) forget_ids();
+    if (!by_id_.empty()) note_ids(node, node.rank);
     if (!any_built()) return;
-    if (new_devices) classify(node);
+    const auto former = node.classes;
+    classify(node);
     file(node, built_);
+    for (NodeClass* own : former) {
+      if (--own->nodes > 0) continue;
+      by_signature_.erase(own->signature);
+      std::erase_if(classes_, [&](const std::unique_ptr<NodeClass>& one) { return one.get() == own; });
+    }
   }
 
   /// The ranks of the nodes that may have a device with one of these ids, ascending.
   std::vector<std::uint32_t> nodes_with(std::span<NodeState* const> nodes, const std::vector<std::string>& ids) {
-    for (std::uint32_t rank = by_id_.empty() ? 0 : UINT32_MAX; rank < nodes.size(); ++rank) {
-      for (const DeviceState& state : nodes[rank]->devices()) by_id_.emplace(TextHash{}(state.device->id), rank);
-    }
+    for (std::uint32_t rank = by_id_.empty() ? 0 : UINT32_MAX; rank < nodes.size(); ++rank)
+      note_ids(*nodes[rank], rank);
     std::vector<std::uint32_t> ranks;
     for (const std::string& id : ids) {
       for (auto [at, last] = by_id_.equal_range(TextHash{}(id)); at != last; ++at) ranks.push_back(at->second);
@@ -85,6 +97,18 @@ class NodeIndex {
 
  private:
   [[nodiscard]] bool any_built() const noexcept { return built_[0] || built_[1]; }
+
+  void forget_ids() {
+    if (!by_id_.empty()) by_id_ = {};
+    id_changes_ = 0;
+  }
+  void note_ids(const NodeState& node, std::uint32_t rank) {
+    for (const DeviceState& state : node.devices()) {
+      const std::size_t hash = TextHash{}(state.device->id);
+      const auto known = by_id_.find(hash);
+      if (known == by_id_.end() || known->second != rank) by_id_.emplace(hash, rank);
+    }
+  }
 
   static Key key_of(const FleetNode& node, std::size_t order) noexcept {
     return (Key{order == 0 ? ~node.indexed_score : node.indexed_score} << 32U) | node.rank;
@@ -130,9 +154,10 @@ class NodeIndex {
         const LaneScale scale(kinds);
         own = classes_
                   .emplace_back(std::make_unique<NodeClass>(
-                      NodeClass{bank.vendor, std::move(kinds), NodeAccess::spec(node), scale}))
+                      NodeClass{bank.vendor, std::move(kinds), NodeAccess::spec(node), scale, signature}))
                   .get();
       }
+      ++own->nodes;
       node.classes.push_back(own);
     }
   }
@@ -140,6 +165,7 @@ class NodeIndex {
   std::vector<std::unique_ptr<NodeClass>> classes_;
   std::unordered_map<std::string, NodeClass*> by_signature_;
   std::unordered_multimap<std::size_t, std::uint32_t> by_id_;  // A hash of each device's id. Built when first used.
+  std::size_t id_changes_ = 0;
   std::array<bool, 2> built_{};
 };
 

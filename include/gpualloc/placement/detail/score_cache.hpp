@@ -3,38 +3,37 @@
 #include <algorithm>
 #include <cstdint>
 #include <gpualloc/placement/detail/books.hpp>
+#include <gpualloc/placement/detail/scoreboard.hpp>
 #include <gpualloc/placement/strategy.hpp>
-#include <limits>
-#include <optional>
+#include <span>
+#include <utility>
 #include <vector>
 
 namespace gpualloc::detail {
 
-/// A local strategy's score of every node, for each of the workloads last seen. Real workloads repeat, and a placement
-/// changes one node, so a decision judges only the nodes that have changed since an equal workload last came.
+/// A local strategy's or HAMi's score of every node, for each of the workloads last seen. Real workloads repeat, and a
+/// placement changes one node, so a decision judges only the nodes that have changed since an equal workload last came.
 class ScoreCache {
  public:
-  static constexpr double unfit = -std::numeric_limits<double>::infinity();
-
   void clear() noexcept {
     for (Entry& entry : entries_) entry.as_of = 0;
   }
 
-  /// By rank. `score_of(rank)` judges one node.
+  /// `score_of(rank)` judges one node.
   template <class ScoreOf>
-  std::span<const double> scores(const Workload& workload, const Books& books, ScoreOf score_of) {
+  const Scoreboard& scores(const Workload& workload, const Books& books, ScoreOf score_of) {
     Entry& entry = entry_for(workload);
     const std::span<const std::uint64_t> changed_at = books.changed_at();
     const std::uint64_t as_of = std::exchange(entry.as_of, 0);  // It stays 0 if a strategy throws.
-    entry.scores.resize(changed_at.size());
-    if (as_of != 0 && books.changes() - as_of <= books.recent().size() && as_of >= books.ranked_at()) {
+    if (books.remembers_since(as_of)) {
       for (std::uint64_t change = as_of + 1; change <= books.changes(); ++change) {
-        const std::uint32_t rank = books.recent()[change % books.recent().size()];
-        if (changed_at[rank] == change) entry.scores[rank] = score_of(rank);
+        const std::uint32_t rank = books.rank_changed(change);
+        if (changed_at[rank] == change) entry.scores.set(rank, score_of(rank));
       }
     } else {
+      if (as_of < books.ranked_at()) entry.scores.reset(changed_at.size());
       for (std::size_t rank = 0; rank < changed_at.size(); ++rank) {
-        if (changed_at[rank] > as_of) entry.scores[rank] = score_of(rank);
+        if (changed_at[rank] > as_of) entry.scores.set(rank, score_of(rank));
       }
     }
     entry.as_of = books.changes();
@@ -46,7 +45,7 @@ class ScoreCache {
 
   struct Entry {
     Workload workload;
-    std::vector<double> scores{};
+    Scoreboard scores{};
     std::uint64_t as_of = 0;
     std::uint64_t used_at = 0;
   };

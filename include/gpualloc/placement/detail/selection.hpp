@@ -37,13 +37,18 @@ class Selection {
       for (const std::uint32_t rank : index_->nodes_with(books_->listed(), *by_id->request.ids.allow)) consider(rank);
     } else if (strategy_ != nullptr && strategy_->local() && !judge_->under_quota()) {
       reuse_scores(cache);
-    } else if (workload.asks().empty()) {
-      for (std::uint32_t rank = 0; rank < books_->listed().size() && (strategy_ != nullptr || !best_); ++rank)
-        consider(rank);
+    } else if (strategy_ != nullptr && workload.asks().empty()) {
+      for (std::uint32_t rank = 0; rank < books_->listed().size(); ++rank) consider(rank);
     } else if (strategy_ != nullptr || judge_->adds_to_score()) {
       judge_survivors();
     } else {
-      take_first_fit();
+      // The index knows nothing of CPU and memory. Where those run out first, it offers the same nodes in vain each
+      // time.
+      const auto comparable = [](const Ask& ask) { return matcher_of(ask.policy).comparable(); };
+      const bool can_give_up =
+          workload.check_host && !judge_->under_quota() && std::ranges::all_of(workload.asks(), comparable);
+      const std::size_t patience = can_give_up ? few_candidates : SIZE_MAX;
+      if (!(workload.asks().empty() ? take_first_by_name(patience) : take_first_fit(patience))) reuse_scores(cache);
     }
     if (!best_) return nullptr;
     if (*best_ != last_judged_) std::ignore = assess(strategy_, *judge_, node(*best_));
@@ -103,10 +108,17 @@ class Selection {
     best_score_ = score;
   }
 
+  /// Judges the node. Higher is better, whatever the policy.
+  double merit(std::size_t rank) {
+    last_judged_ = static_cast<std::uint32_t>(rank);
+    const std::optional<double> score = assess(strategy_, *judge_, node(rank));
+    if (!score) return Scoreboard::unfit;
+    return spread() ? -*score : *score;
+  }
+
   void consider(std::uint32_t rank) {
     if (!is_candidate(rank)) return;
-    last_judged_ = rank;
-    if (const auto score = assess(strategy_, *judge_, node(rank))) offer(rank, spread() ? -*score : *score);
+    if (const double score = merit(rank); score != Scoreboard::unfit) offer(rank, score);
   }
 
   void reuse_scores(ScoreCache& cache) {
@@ -115,19 +127,22 @@ class Selection {
     const bool share = std::ranges::all_of(judge_->workload().asks(), blind_to_ids);
     const std::span<const std::uint32_t> twins = books_->twins();
     boost::container::small_vector<std::pair<std::uint32_t, double>, 32> idle;
-    const std::span<const double> scores = cache.scores(judge_->workload(), *books_, [&](std::size_t rank) {
-      const auto judged = [&] { return strategy_->assess(*judge_, node(rank)).value_or(ScoreCache::unfit); };
-      if (!share || !node(rank).holdings.empty()) return judged();
+    const Scoreboard& board = cache.scores(judge_->workload(), *books_, [&](std::size_t rank) {
+      if (!share || !node(rank).holdings.empty()) return merit(rank);
       for (const auto& [twin, score] : idle) {
         if (twin == twins[rank]) return score;
       }
-      return idle.size() < 256 ? idle.emplace_back(twins[rank], judged()).second : judged();
+      return idle.size() < 256 ? idle.emplace_back(twins[rank], merit(rank)).second : merit(rank);
     });
-    double best = ScoreCache::unfit;
+    const std::span<const double> scores = board.scores();
+    const auto leader = static_cast<std::uint32_t>(board.leader());
+    if (scores[leader] == Scoreboard::unfit) return;
+    if (is_candidate(leader)) {
+      best_ = leader;
+      return;
+    }
+    double best = Scoreboard::unfit;
     for (std::uint32_t rank = 0; rank < scores.size(); ++rank) {
-      while (rank + 4 < scores.size() &&
-             std::max(std::max(scores[rank], scores[rank + 1]), std::max(scores[rank + 2], scores[rank + 3])) <= best)
-        rank += 4;
       if (scores[rank] > best && is_candidate(rank)) offer(rank, best = scores[rank]);
     }
   }
@@ -173,9 +188,19 @@ class Selection {
     }
   }
 
-  /// The index is in the order of the scores, so the first node that fits is the best.
-  void take_first_fit() {
-    for (Walks all = walks(); !best_;) {
+  /// Without devices every node scores alike. False if it gave up, having tried `patience` nodes.
+  bool take_first_by_name(std::size_t patience) {
+    for (std::uint32_t rank = 0; rank < books_->listed().size() && !best_; ++rank) {
+      if (rank == patience) return false;
+      consider(rank);
+    }
+    return true;
+  }
+
+  /// The index is in the order of the scores, so the first node that fits is the best. It gives up likewise.
+  bool take_first_fit(std::size_t patience) {
+    for (Walks all = walks(); !best_; --patience) {
+      if (patience == 0) return false;
       auto first = SortedBlocks::none;
       Walk* leader = nullptr;
       for (Walk& walk : all) {
@@ -184,7 +209,7 @@ class Selection {
           leader = &walk;
         }
       }
-      if (leader == nullptr) return;
+      if (leader == nullptr) break;
       ++leader->cursor.entry;
       last_judged_ = NodeIndex::rank_of(first);
       if (!is_candidate(last_judged_)) continue;
@@ -193,6 +218,7 @@ class Selection {
       prefetch(next.devices().data(), next.devices().size_bytes());
       if (judge_->fits(next)) best_ = last_judged_;
     }
+    return true;
   }
 
   /// To within the index's rounding, one part in 16,000.
@@ -221,7 +247,7 @@ class Selection {
   const std::vector<std::uint32_t>* among_;
   const NodeTest* test_;
   std::optional<std::uint32_t> best_;
-  double best_score_ = 0;  // Higher is better, whatever the policy.
+  double best_score_ = 0;
   std::uint32_t last_judged_ = UINT32_MAX;
   std::optional<Shortfall> over_quota_;
 };

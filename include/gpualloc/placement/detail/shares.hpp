@@ -87,11 +87,14 @@ class ByKind {
   }
 
  private:
+  static constexpr std::size_t most_sizes = 128;  // Of one model. Past that, most are of devices that have gone.
+
   template <class Make>
   GPUALLOC_NOINLINE const Table& add(const DeviceState& like, Make make) {
     if (like.keys.model_key >= by_model_.size()) by_model_.resize(like.keys.model_key + 1);
-    if (like.keys.model_key == 0) by_model_[0].clear();
-    return by_model_[like.keys.model_key].emplace_back(like.total, make(like)).second;
+    auto& tables = by_model_[like.keys.model_key];
+    if (like.keys.model_key == 0 || tables.size() == most_sizes) tables.clear();
+    return tables.emplace_back(like.total, make(like)).second;
   }
 
   std::vector<std::vector<std::pair<Amounts, Table>>> by_model_;

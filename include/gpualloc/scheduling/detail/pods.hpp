@@ -80,10 +80,15 @@ class NodeInfo {
     const auto same = [&](const Resident& one) { return one.owner == resident.owner && one.pod == resident.pod; };
     const auto at = std::find_if(pods_.rbegin(), pods_.rend(), same);
     if (at == pods_.rend()) return false;
-    *at = pods_.back();
-    pods_.pop_back();
-    count(*resident.pod, -1);
+    remove_at(static_cast<std::size_t>(pods_.rend() - at) - 1);
     return true;
+  }
+
+  /// The last pod takes its place.
+  void remove_at(std::size_t place) {
+    count(*pods_[place].pod, -1);
+    pods_[place] = pods_.back();
+    pods_.pop_back();
   }
 
  private:
@@ -183,14 +188,22 @@ class PodsByNode {
   }
 
   void add(const std::string& node, const Resident& resident) {
-    nodes_[node].add(resident);
+    NodeInfo& info = nodes_[node];
+    if (info.pods().size() >= few_pods) far_places_[resident.owner] = info.pods().size();
+    info.add(resident);
     if (!resident.pod->uncounted.empty()) ++uncounted_;
     if (!resident.pod->repels.empty()) ++repelling_;
   }
 
   void remove(const std::string& node, const Resident& resident) {
     const auto at = nodes_.find(node);
-    at->second.remove(resident);
+    const std::vector<Resident>& pods = at->second.pods();
+    const std::size_t place = take_place(pods, resident.owner);
+    if (place + 1 < pods.size() && pods.size() > few_pods) {
+      far_places_.erase(pods.back().owner);
+      if (place >= few_pods) far_places_[pods.back().owner] = place;
+    }
+    at->second.remove_at(place);
     if (!resident.pod->uncounted.empty()) --uncounted_;
     if (!resident.pod->repels.empty()) --repelling_;
     if (!at->second.listed() && at->second.pods().empty()) nodes_.erase(at);
@@ -203,6 +216,16 @@ class PodsByNode {
   }
 
  private:
+  static constexpr std::size_t few_pods = 128;  // So many of a node's are searched, and the others looked up.
+
+  /// Finds the place of an owner among the pods of its node, and forgets it.
+  std::size_t take_place(const std::vector<Resident>& pods, const Owner* owner) {
+    if (const auto far = far_places_.extract(owner)) return far.mapped();
+    std::size_t place = std::min(pods.size(), few_pods) - 1;
+    while (pods[place].owner != owner) --place;
+    return place;
+  }
+
   /// Copied first if an answer shares it.
   KnownNodes& own_known() {
     if (known_.use_count() != 1) known_ = std::make_shared<KnownNodes>(*known_);
@@ -211,6 +234,7 @@ class PodsByNode {
 
   ResourceIds ids_;
   std::unordered_map<std::string, NodeInfo, TextHash, std::equal_to<>> nodes_;
+  std::unordered_map<const Owner*, std::size_t> far_places_;
   std::vector<const NodeInfo*> listed_;
   std::shared_ptr<KnownNodes> known_ = std::make_shared<KnownNodes>();
   std::int64_t uncounted_ = 0;
