@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from gpualloc import dpf, tensor_fusion
+from gpualloc import STRATEGY_NAMES, dpf, tensor_fusion
 
 from . import Figure
 
@@ -169,6 +169,12 @@ def trace(count: int) -> str:
     return "cpu_milli,memory_mib,gpu,num_gpu,gpu_milli\n" + "0,0,1,1,500\n" * count
 
 
+def short_of_cpu(count: int) -> str:
+    """Likewise: nodes of eight GPUs, and pods of which most use up a node's CPU with a part of them."""
+    rows = ("8000,0,8,1,500\n", "16000,0,8,1,1000\n", "32000,0,8,2,1000\n", "64000,0,8,8,1000\n", "4000,0,8,0,0\n")
+    return "cpu_milli,memory_mib,gpu,num_gpu,gpu_milli\n" + "".join(rows) * (count // len(rows))
+
+
 @dataclass(frozen=True)
 class Case:
     command: str
@@ -206,7 +212,11 @@ CASES = [
         as_json(workloads),
         PINNED,
     ),
-    Case("simulate --nodes {} --pods {} --strategy hami --runs 1", "nodes and pods", 2_000, trace),
+    *(
+        Case(f"simulate --nodes {{}} --pods {{}} --strategy {name} --runs 1", f"{what}, `{name}`", count, text)
+        for what, count, text in (("nodes and pods", 2_000, trace), ("nodes short of CPU", 1_000, short_of_cpu))
+        for name in STRATEGY_NAMES
+    ),
 ]
 
 
