@@ -7,9 +7,8 @@ from typing import Any
 from .. import Cluster
 from .._core.cluster import _load
 from .configuration import checked_config
-from .dump import read_listing, sources
 from .output import warn
-from .streaming import stream
+from .streaming import feed
 
 RESOURCES = "nodes,pods,namespaces,resourcequotas,limitranges,priorityclasses,runtimeclasses,pvc,pv,storageclasses,pdb"
 KINDS = {
@@ -33,12 +32,7 @@ class Loaded:
 
 def load_cluster(files: Sequence[str], config_file: str | None, pod: tuple[str, str] | None = None) -> Loaded:
     config = checked_config(config_file)
-    names = sources(files, RESOURCES)
-
-    def load(source: Any) -> tuple[Cluster, set[str], list[dict[str, Any]]]:
-        return _load(source, config, pod)
-
-    cluster, kinds, pods = stream(names, load) or load(read_listing(names, RESOURCES))
+    cluster, kinds, pods = feed(files, RESOURCES, lambda source: _load(source, config, pod))
     if "ConfigMap" in kinds and not config_file:
         warn("the input's ConfigMaps are not read; if one is HAMi's device configuration, give it with --config")
     return Loaded(cluster, [kind for kind in KINDS if kind not in kinds], pods)

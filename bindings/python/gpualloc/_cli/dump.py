@@ -10,7 +10,7 @@ import click
 from .. import Error, Snapshot, dpf, tensor_fusion
 from .._core.kube import _items
 from .._core.planning import _slip
-from .documents import label, read_documents
+from .documents import label, parse_documents, read_documents
 from .output import print_findings, warn
 
 _SUFFIXES = (".json", ".yaml", ".yml")
@@ -40,6 +40,12 @@ def sources(files: Sequence[str], resources: str) -> Sequence[str]:
 def read_listing(files: Sequence[str], resources: str) -> list[Any]:
     """The documents of the files, each of which is a whole listing."""
     return [one for source in sources(files, resources) for documents, _ in _read(source) for one in documents]
+
+
+def documents_of(source: str, text: str) -> list[Any]:
+    """The same of one file that has been read."""
+    found = {source: parse_documents(text, label(source))}
+    return [one for documents, _ in _checked(source, found) for one in documents]
 
 
 def objects_in(source: str) -> list[dict[str, Any]]:
@@ -75,12 +81,16 @@ def _arguments(context: click.Context) -> list[click.Parameter]:
 
 def _read(source: str) -> Iterator[tuple[list[Any], list[dict[str, Any]]]]:
     """The documents and the objects of each file that `source` stands for. In a directory, a file may be empty."""
-    found = [(name, documents) for name in _files_in(source) if (documents := read_documents(name))]
-    if not found:
+    return _checked(source, {name: read_documents(name) for name in _files_in(source)})
+
+
+def _checked(source: str, found: dict[str, list[Any]]) -> Iterator[tuple[list[Any], list[dict[str, Any]]]]:
+    if not any(found.values()):
         raise Error(f"{label(source)}: is empty")
-    for name, documents in found:
+    for name, documents in found.items():
         try:
-            yield documents, [_typed(*item) for item in _items(documents)]
+            if documents:
+                yield documents, [_typed(*item) for item in _items(documents)]
         except Error as problem:
             raise Error(f"{label(name)}: {str(problem).removeprefix('listing: ')}") from None
 

@@ -12,10 +12,9 @@ from ..._types import Audit, Problem
 from .. import dpu_clusters, options
 from ..clusters import RESOURCES
 from ..configuration import checked_config
-from ..dump import read_listing, sources
 from ..grouping import some
 from ..output import print_json, say
-from ..streaming import stream
+from ..streaming import feed
 
 _POOLS = ("IPPool", "CIDRPool")
 _DRA = ("DeviceClass", "ResourceSlice", "ResourceClaim", "ResourceClaimTemplate", "DeviceTaintRule")
@@ -62,8 +61,7 @@ def audit(
         )
 
     run([])  # A bad option is not the file's fault.
-    names = sources(files, RESOURCES)
-    found = stream(names, run) or run(read_listing(names, RESOURCES))
+    found = feed(files, RESOURCES, run)
     problems = [one for one in found["problems"] if not namespace or _involves(one, namespace)]
     unchecked = found["unchecked"]
     missing = [kind for kind in _UNCHECKED if kind not in found["kinds"]]
