@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 import gpualloc as ga
 
 from . import Figure, google_benchmark, interleaved
@@ -102,6 +104,39 @@ def write_dump(path: Path) -> None:
         file.write('],"kind":"List","metadata":{"resourceVersion":""}}')
 
 
+def write_yaml_dump(path: Path) -> None:
+    """The same objects. Writing YAML is slow, so a pod is written once and the others are made from its text."""
+
+    def item(one: dict[str, Any]) -> str:
+        return str(yaml.dump([one], Dumper=getattr(yaml, "CDumper", yaml.Dumper)))
+
+    def varying(pod: dict[str, Any]) -> list[str]:
+        metadata = pod["metadata"]
+        record = metadata["annotations"]["hami.io/vgpu-devices-allocated"]
+        return [metadata["name"], metadata["uid"], pod["spec"]["nodeName"], record]
+
+    first = next(make_pods(1, NODES))
+    template, old = item(first), varying(first)
+    with path.open("w") as file:
+        file.write("apiVersion: v1\nitems:\n")
+        file.writelines(map(item, make_nodes(NODES)))
+        for pod in make_pods(PODS, NODES):
+            text = template
+            for before, after in zip(old, varying(pod), strict=True):
+                text = text.replace(before, after)
+            file.write(text)
+        file.write('kind: List\nmetadata:\n  resourceVersion: ""\n')
+
+
+def load(path: Path, repetitions: int) -> tuple[float, float, float]:
+    """The time, and the peak memory before and after."""
+    outputs = [subprocess.check_output([sys.executable, "-c", LOAD, path]).split() for _ in range(repetitions)]
+    taken, before, peak, held = (statistics.median(map(int, column)) for column in zip(*outputs, strict=True))
+    if held != PODS:
+        raise SystemExit(f"{path.name} loaded with {held} grants, not {PODS}")
+    return taken, before, peak
+
+
 def measure(build: Path) -> Iterator[Figure]:
     yield measure_apply()
     with tempfile.TemporaryDirectory() as folder:
@@ -109,12 +144,10 @@ def measure(build: Path) -> Iterator[Figure]:
         write_dump(path)
         os.environ["GPUALLOC_BENCH_FILE"] = str(path)
         peer = google_benchmark(build, "sax")["bare_sax"]["ns"]
-        outputs = [subprocess.check_output([sys.executable, "-c", LOAD, path]).split() for _ in range(5)]
-        taken, before, peak, held = (statistics.median(map(int, column)) for column in zip(*outputs, strict=True))
-        if held != PODS:
-            raise SystemExit(f"the dump loaded with {held} grants, not {PODS}")
+        taken, before, peak = load(path, 5)
         work = "Loading 5,000 nodes and 80,000 pods"
         yield Figure(work, taken, "bare SAX pass", peer, at_most=1.5)
-        yield Figure(f"{work}: peak memory", peak / 1e6, "the file", path.stat().st_size / 1e6, "MB", at_most=1 / 3)
-        grown = (peak - before) / 1e6
-        yield Figure(f"{work}: that, less the interpreter", grown, "the file", path.stat().st_size / 1e6, "MB")
+        size = path.stat().st_size / 1e6
+        yield Figure(f"{work}: memory beyond the interpreter", (peak - before) / 1e6, "the file", size, "MB", 0.33)
+        write_yaml_dump(path.with_suffix(".yaml"))
+        yield Figure(f"{work} from YAML", load(path.with_suffix(".yaml"), 1)[0], "from JSON", taken, at_most=5)

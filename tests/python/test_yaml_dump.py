@@ -34,6 +34,7 @@ SCALARS = [
     *("{a: on}", "!!str 5", "!!int '5'", "*x", "? a", "@a", "a\tb", "a\x85b", "a \n    b", '"a \n\n    b"', "\n    no"),
     *("|\n    a: yes\n\n    b\n", "|-\n     a\n     b", ">\n    a\n    b\n\n    c", "|+\n    a\n", "|2\n      a"),
 ]
+SCALARS += [".", "._", "_", "+", "e", ".e1", "E5", "-.", "p1"]
 KEYS = ["a", "b", "c", "5", "on", '"on"', "f:spec", 'k:{"n":1}', ".", "a b", "1e3", "null"]
 
 
@@ -78,6 +79,8 @@ def test_what_kubectl_writes_needs_no_second_reader():
     text = (DATA / "cluster.yaml").read_text()
     items = text[text.index("\n- ") + 1 : text.index("\nkind: List") + 1]
     assert json.loads(yaml_dump._converted(items)) == whole(text)[0]["items"]
+    watched = [json.loads(line)["object"] for line in (DATA / "watch-pods.jsonl").read_text().splitlines()]
+    assert json.loads(yaml_dump._converted(yaml.safe_dump(watched))) == watched
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@
 #include <gpualloc/core/note.hpp>
 #include <gpualloc/kube/json.hpp>
 #include <gpualloc/placement/explanation.hpp>
+#include <gpualloc/vendors/config.hpp>
 #include <memory>
 #include <optional>
 #include <string>

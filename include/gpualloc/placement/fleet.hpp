@@ -268,17 +268,11 @@ class Fleet {
   /// A `stale` finding for each grant on a device that its node does not list, sorted.
   [[nodiscard]] std::vector<Finding> findings() const {
     std::vector<Finding> found;
-    for (const auto& [owner, terms] : ledger_) {
-      const Allocation& held = terms.value.allocation;
-      for (const detail::Charge& charge : terms.value.charges) {
-        if (charge.position >= 0 || !terms.value.charged) continue;
-        const std::string node = "node " + detail::printable(held.node);
-        found.push_back(detail::finding(
-            "stale", {detail::pod_label(owner)},
-            detail::concat("holds device ", detail::quote(held.grants[charge.grant].device), " on ", node,
-                           terms.value.node->listed ? ", which does not list it" : ", which is not there"),
-            {node}));
-      }
+    for (const auto& [name, node] : books_.nodes()) {
+      if (node.sound.lists_all_held) continue;
+      const std::size_t before = found.size();
+      for (const Holding* holding : node.holdings) detail::find_stale(*holding, found);
+      node.sound.lists_all_held = found.size() == before;
     }
     std::ranges::sort(found);
     return found;

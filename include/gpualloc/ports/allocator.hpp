@@ -80,7 +80,7 @@ class PortAllocator {
   /// Reserves the given port. Refused: `out_of_range`, or `taken`, naming the holder.
   Result<Port> take(const Owner& owner, Port port, Node node = {}, Time deadline = never) {
     if (!range(node).contains(port)) return out_of_range(owner, port, node);
-    if (Holding* held = ledger_.find(owner, is(find(node), port))) {
+    if (Holding* held = holding_of(owner, port, find(node))) {
       ledger_.renew(*held, owner, deadline);
       return port;
     }
@@ -101,7 +101,7 @@ class PortAllocator {
   Result<> restore(const Owner& owner, Port port, Node node = {}) {
     if (!range(node).contains(port)) return out_of_range(owner, port, node);
     detail::PortPool& pool = open(node);
-    if (Holding* held = ledger_.find(owner, is(&pool, port))) {
+    if (Holding* held = holding_of(owner, port, &pool)) {
       ledger_.confirm(*held, owner);
     } else {
       enter(ledger_.restore(owner, {&pool, port}));
@@ -120,8 +120,11 @@ class PortAllocator {
     return not_yours(Reason::not_owner, owner, port, node);
   }
 
+  /// Frees what the owner holds at one stage. False if that was nothing.
+  bool release(const Owner& owner, Stage stage) { return end(owner, detail::at_stage(stage)); }
+
   /// Frees the owner's reservations and leaves what is confirmed. False if it had none.
-  bool cancel(const Owner& owner) { return end(owner, detail::at_stage(Stage::reserved)); }
+  bool cancel(const Owner& owner) { return release(owner, Stage::reserved); }
 
   /// Frees the reservations that are due, and returns their owners.
   std::vector<Owner> expire(Time now) { return ledger_.expire(now, Leave{this}); }
@@ -129,7 +132,12 @@ class PortAllocator {
   /// Frees every port of a node, and returns the owners that lost one.
   std::vector<Owner> drop_node(std::string_view node) {
     const detail::PortPool* pool = find(node);
-    return pool == nullptr ? std::vector<Owner>{} : ledger_.release_all(in(pool), Leave{this});
+    if (pool == nullptr) return {};
+    std::vector<Owner> owners = pool->holders();
+    for (const Owner& owner : owners) {
+      if (find(node) != nullptr) end(owner, in(pool));  // The pool goes with its last holding.
+    }
+    return owners;
   }
 
   /// For hosts that poll: keeps the owner's ports, and lists it in `leaving` until they are released.
@@ -209,12 +217,7 @@ class PortAllocator {
   }
 
  private:
-  struct Held {
-    detail::PortPool* pool;
-    Port port;
-    bool leaving = false;
-  };
-  using Ledger = detail::Ledger<Held>;
+  using Ledger = detail::PortLedger;
   using Holding = Ledger::Holding;
 
   /// Chooses the holdings in one pool, or of one port in it.
@@ -232,14 +235,14 @@ class PortAllocator {
     PortAllocator* self;
     void operator()(const Holding& holding) const {
       detail::PortPool& pool = *holding.second.value.pool;
-      pool.remove(holding.second.value.port, &holding.first,
-                  self->blank(pool.node().empty() ? Node() : Node(pool.node())));
+      pool.remove(&holding, self->blank(pool.node().empty() ? Node() : Node(pool.node())));
       if (pool.unused() && !pool.node().empty()) self->pools_.erase(self->pools_.find(pool.node()));
     }
   };
 
-  static void enter(const Holding& holding) {
-    holding.second.value.pool->add(holding.second.value.port, &holding.first);
+  static void enter(Holding& holding) { holding.second.value.pool->add(&holding); }
+  Holding* holding_of(const Owner& owner, Port port, const detail::PortPool* pool) {
+    return pool == nullptr ? nullptr : pool->holding_of(owner, port, ledger_);
   }
   template <class Chosen>
   bool end(const Owner& owner, Chosen chosen) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gpualloc/cluster/cluster.hpp>
 #include <gpualloc/kube/stream.hpp>
 #include <gpualloc/reports/problem.hpp>
 #include <gpualloc/vendors/config.hpp>

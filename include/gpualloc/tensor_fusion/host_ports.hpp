@@ -198,9 +198,8 @@ class HostPorts : public detail::PodFollower {
     edit.annotate(keys_.port_number, std::to_string(port));
   }
 
-  /// Ends the reservations on one port that were made for this pod before it was stored.
+  /// Ends the reservation on one port that was made, with no token, for this pod before it was stored.
   void end_provisional(const detail::Arrival& at, const kube::Pod& pod, Port port, Node node) {
-    if (const auto held = by_token(pod, node); held && held->port == port) ports_.cancel(held->owner);
     if (pod.stopped() && !at.first) return;                // Its port was free, and may have been given to a later pod.
     const Owner* first = ports_.first_holder(port, node);  // A reservation takes a free port.
     if (first == nullptr || first->uid() != unstored) return;
@@ -212,6 +211,7 @@ class HostPorts : public detail::PodFollower {
   void on_pod(const kube::Pod& pod, const detail::Arrival& at) override {
     const Owner& id = at.id;
     const detail::ShownPorts shown(pod, keys_, ports_);
+    if (const auto held = by_token(pod, {}); held && shown.ports.contains({"", held->port})) ports_.cancel(held->owner);
     for (const auto& [node, port] : shown.ports) end_provisional(at, pod, port, level(node));
     if (pod.stopped()) {
       on_gone(id, false);
@@ -232,10 +232,8 @@ class HostPorts : public detail::PodFollower {
   std::string on_gone(const Owner& id, bool missed) override {
     by_hand_.erase(id);
     std::vector<std::string> freed;
-    for (const PortHolding& held : confirmed(id)) {
-      std::ignore = ports_.release(id, held.port, level(held.node));
-      freed.push_back(detail::concat("port ", held.port));
-    }
+    for (const PortHolding& held : confirmed(id)) freed.push_back(detail::concat("port ", held.port));
+    ports_.release(id, Stage::confirmed);
     if (!missed) ports_.cancel(id);
     return detail::join(freed, ", ");
   }

@@ -2,6 +2,7 @@
 // The input is {"objects": [...], "pod": ..., "options": ...}.
 
 #include <gpualloc/tensor_fusion.hpp>
+#include <gpualloc/tensor_fusion/detail/objects.hpp>
 
 #include "../planning.hpp"
 

@@ -21,7 +21,7 @@ from .documents import parse_documents
 PIECE = 1 << 18
 
 _WORD = r"[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF|True|TRUE|False|FALSE|Null|NULL|~|=|<<|-?\.?(?i:inf|infinity|nan)"
-_NUMBER = r"[-+]?(?:0[BOXbox]\w*|[\d_]*\.?[\d_]*(?:[EePp][-+]?\d*)?)"
+_NUMBER = r"(?=[-+._]*+\d)[-+]?(?:0[BOXbox]\w*|[\d_]*\.?[\d_]*(?:[EePp][-+]?\d*)?)"
 _PLAIN_INTEGER = r"(?:0|-?[1-9]\d{0,17})[ :\n]"
 _DISPUTED = rf"(?:[!&*?%@`:,]|\[(?!\]\n)|\{{(?!\}}\n)|(?!{_PLAIN_INTEGER})(?=\S)(?:{_WORD}|{_NUMBER})(?: *+[:\n]| +#))"
 #: Two patterns, since a search is several times faster if it begins with a literal.

@@ -12,7 +12,7 @@ namespace detail {
 
 inline const Json& one_object(const Json& pod) {
   if (!pod.is_object()) throw Cursor(pod, {"pod"}).expected("a Pod");
-  return pod;
+  return pod;  // NOLINT(bugprone-return-const-ref-from-parameter): it is only passed on.
 }
 
 GPUALLOC_DECL Subject worst_subject(const ClusterState& state, const Json& manifests, const Question& question) {

@@ -131,7 +131,7 @@ class ListingSax {
   GPUALLOC_NOINLINE bool scalar(const Value& value) {
     if (skipped_ > 0) return true;
     if (between_objects()) {
-      const Json stray(value);
+      Json stray(value);
       if (frames_.empty()) throw Cursor(stray, {"listing"}).expected("an object or a list of objects");
       hand_over(stray, {}, [&] { return stray; });
     } else if (Json* place = slot()) {

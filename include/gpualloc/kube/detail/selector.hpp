@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -38,8 +39,9 @@ class ObjectSelector {
       Term term;
       for (const Cursor& item : one["matchExpressions"].items()) term.push_back(read(item, Source::node_labels));
       for (const Cursor& item : one["matchFields"].items()) term.push_back(read(item, Source::node_name));
-      if (!term.empty()) made.terms_.push_back(std::move(term));
+      if (!term.empty()) made.add(std::move(term));
     }
+    for (Term& term : made.terms_) std::sort(term.front().values.begin(), term.front().values.end());
     return made;
   }
 
@@ -67,7 +69,7 @@ class ObjectSelector {
   struct Requirement {
     std::string key{};
     Test test{};
-    std::vector<std::string> values{};
+    std::vector<std::string> values{};  // Sorted.
     std::int64_t bound = 0;
     bool of_name = false;
 
@@ -75,13 +77,24 @@ class ObjectSelector {
       if (!value) return test == Test::not_in || test == Test::absent;
       if (test == Test::exists || test == Test::absent) return test == Test::exists;
       if (test == Test::in || test == Test::not_in) {
-        return (std::ranges::find(values, *value) != values.end()) == (test == Test::in);
+        return std::binary_search(values.begin(), values.end(), *value) == (test == Test::in);
       }
       const auto number = to_integer<std::int64_t>(*value);
       return number && (test == Test::above ? *number > bound : *number < bound);
     }
   };
   using Term = std::vector<Requirement>;
+
+  /// `matchFields` takes one name, so a list of nodes is a term for each. Such neighbours become one term.
+  void add(Term term) {
+    const auto is_list = [](const Term& one) { return one.size() == 1 && one.front().test == Test::in; };
+    const auto source = [](const Term& one) { return std::tie(one.front().key, one.front().of_name); };
+    if (terms_.empty() || !is_list(term) || !is_list(terms_.back()) || source(term) != source(terms_.back())) {
+      terms_.push_back(std::move(term));
+      return;
+    }
+    for (std::string& value : term.front().values) terms_.back().front().values.push_back(std::move(value));
+  }
 
   /// A misspelt key would otherwise select everything, or nothing, in silence.
   static void require_only(const Cursor& mapping, std::string_view one, std::string_view other) {
@@ -124,6 +137,7 @@ class ObjectSelector {
     if (values.empty() == takes_values)
       throw item["values"].error(takes_values ? "must not be empty" : "must be empty");
     for (const Cursor& value : values) one.values.push_back(one.of_name ? value.text() : label_value(value));
+    std::sort(one.values.begin(), one.values.end());
     return one;
   }
 

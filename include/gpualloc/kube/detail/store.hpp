@@ -75,8 +75,7 @@ class Store {
     found.insert(found.end(), strays_.begin(), strays_.end());
     for (const PerKind& kind : kinds_) {
       found.insert(found.end(), kind.findings.begin(), kind.findings.end());
-      for (const auto& [id, known] : kind.versions)
-        found.insert(found.end(), known.findings.begin(), known.findings.end());
+      kind.versions.add_findings(found);
     }
   }
 
@@ -107,11 +106,11 @@ class Store {
       return note_nameless(object);
     }
     if (earlier != nullptr && (earlier->version == 0 || object.version == 0)) {
-      news.findings.push_back(repeated(Versions::listed_twice));
+      object.findings.push_back(repeated(Versions::listed_twice));
     } else if (earlier != nullptr && earlier->version > object.version) {
       return;
     }
-    record(follower, object, std::move(news), scope.now);
+    record(follower, object, news, scope.now);
   }
 
   void end_listing(Follower& follower, const Scope& scope) {
@@ -141,11 +140,11 @@ class Store {
     const Owner& id = *object.id;
     Versions& versions = kinds_[row].versions;
     versions.tidy(now);
-    Versions::Sighting news{.version = object.version, .at = now, .bound = object.bound, .gone = deleted};
+    const Versions::Sighting news{.version = object.version, .at = now, .bound = object.bound, .gone = deleted};
     if (versions.is_late(id, news)) return false;
     kinds_[row].shown = true;
     if (!deleted) {
-      record(follower, object, std::move(news), now);
+      record(follower, object, news, now);
       return true;
     }
     // A namesake that is known only from before this deletion was there before the deleted one: it is gone too.
@@ -193,15 +192,15 @@ class Store {
     return versions.knows_newer(id, std::max(news.version, part.version), listings_);
   }
 
-  void record(Follower& follower, Observed& object, Versions::Sighting news, Time now) {
+  void record(Follower& follower, Observed& object, const Versions::Sighting& news, Time now) {
     const FollowedKind& row = table_.rows()[*object.row];
     Versions& versions = kinds_[*object.row].versions;
     const Owner& id = *object.id;
     const bool first = versions.find(id) == nullptr;
     const auto replaced = [&](const Owner& old) { row.gone({follower, old, false}); };
-    std::vector<Finding>& findings = versions.see(id, std::move(news), replaced).findings;
-    if (object.value) row.seen(object.value.get(), {follower, id, now, first, findings});
-    findings.insert(findings.end(), object.findings.begin(), object.findings.end());
+    versions.see(id, news, replaced);
+    if (object.value) row.seen(object.value.get(), {follower, id, now, first, object.findings});
+    versions.report(id, std::move(object.findings));
   }
 
   /// What holds nothing is kept by name, so it stays while a namesake lives.

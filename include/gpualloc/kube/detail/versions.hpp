@@ -25,7 +25,6 @@ class Versions {
     bool bound = false;
     bool gone = false;
     bool noted = false;  // The host showed it, and the watch has not got that far yet.
-    std::vector<Finding> findings{};
   };
 
   /// How long a deletion is remembered.
@@ -112,7 +111,8 @@ class Versions {
 
   /// Records an object as it now is. `on_replaced(owner)` is called for each namesake that this shows to be gone.
   template <class OnReplaced>
-  Sighting& see(const Owner& id, Sighting news, OnReplaced on_replaced) {
+  void see(const Owner& id, const Sighting& news, OnReplaced on_replaced) {
+    forget_findings(id);
     std::vector<Owner> replaced;
     Sighting* own = nullptr;
     for (auto [at, last] = table_.equal_range(id); at != last;) {
@@ -128,16 +128,24 @@ class Versions {
       }
     }
     if (own == nullptr) own = &table_.emplace(id, Sighting{})->second;
-    *own = std::move(news);
+    *own = news;
     for (const Owner& old : replaced) {
-      bury(old, 0, own->at);
+      bury(old, 0, news.at);
       on_replaced(old);
     }
-    return *own;
+  }
+
+  /// Keeps what is wrong with an object until it is next seen, or gone.
+  void report(const Owner& id, std::vector<Finding> findings) {
+    if (!findings.empty()) findings_.emplace(id, std::move(findings));
+  }
+  void add_findings(std::vector<Finding>& found) const {
+    for (const auto& [id, own] : findings_) found.insert(found.end(), own.begin(), own.end());
   }
 
   /// Records that an object exists, with nothing said about its namesakes.
   void note(const Owner& id, std::uint64_t version, Time now) {
+    forget_findings(id);
     for (auto [at, last] = table_.equal_range(id); at != last;) at = at->first == id ? table_.erase(at) : std::next(at);
     table_.emplace(id, Sighting{.version = version, .at = now, .noted = true});
   }
@@ -154,6 +162,7 @@ class Versions {
 
   /// Records that an object is gone, and remembers that for long enough to know its late events.
   void bury(const Owner& id, std::uint64_t version, Time now) {
+    forget_findings(id);
     for (auto [at, last] = table_.equal_range(id); at != last;) {
       const bool superseded = at->first.is(id) || at->second.gone;
       if (superseded) version = std::max(version, at->second.version);
@@ -209,7 +218,14 @@ class Versions {
   [[nodiscard]] auto end() const noexcept { return table_.end(); }
 
  private:
+  void forget_findings(const Owner& id) {
+    if (findings_.empty()) return;
+    for (auto [at, last] = findings_.equal_range(id); at != last;)
+      at = at->first.is(id) ? findings_.erase(at) : std::next(at);
+  }
+
   std::unordered_multimap<Owner, Sighting, ByName, ByName> table_;  // For a name: the live, and at most one gone.
+  std::unordered_multimap<Owner, std::vector<Finding>, ByName, ByName> findings_;
   std::deque<std::pair<Time, Owner>> graves_;
   std::uint64_t listed_version_ = 0;
 };

@@ -222,6 +222,7 @@ class Books {
     if (std::exchange(ranks_good_, false)) index_.drop();
   }
   void touch(const FleetNode& node) noexcept {
+    node.sound = {};
     if (!ranks_good_ || !node.listed) return;
     changed_at_[node.rank] = ++changes_;
     recent_[changes_ & (recent_.size() - 1)] = node.rank;
@@ -229,6 +230,7 @@ class Books {
 
   static void replace(FleetNode& node, NodeState fresh) {
     static_cast<NodeState&>(node) = std::move(fresh);
+    node.sound = {};
     for (FleetHolding* holding : node.holdings) {
       NodeAccess::locate(node, holding->second.value.allocation, holding->second.value.charges);
     }

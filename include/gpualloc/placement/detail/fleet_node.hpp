@@ -4,6 +4,7 @@
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <gpualloc/core/config.hpp>
+#include <gpualloc/core/finding.hpp>
 #include <gpualloc/core/ledger.hpp>
 #include <gpualloc/devices/node_state.hpp>
 #include <gpualloc/devices/quota.hpp>
@@ -67,7 +68,27 @@ struct FleetNode : NodeState {
   std::uint32_t indexed_score = 0;                        // The bits of the score that it is filed under.
   std::uint32_t rank = 0;                                 // Its place among the listed nodes, by name.
   bool listed = false;
+
+  /// What a search for findings has learnt since the node last changed, and need not look at again.
+  struct Soundness {
+    bool lists_all_held = false;
+    bool fits_all_held = false;
+  };
+  mutable Soundness sound;
 };
+
+/// Adds a finding for each grant of the holding that is on a device that its node does not list.
+inline void find_stale(const FleetHolding& holding, std::vector<Finding>& found) {
+  const Booking& booking = holding.second.value;
+  for (const Charge& charge : booking.charges) {
+    if (charge.position >= 0 || !booking.charged) continue;
+    const std::string node = "node " + printable(booking.allocation.node);
+    const std::string device = quote(booking.allocation.grants[charge.grant].device);
+    const char* const cause = booking.node->listed ? ", which does not list it" : ", which is not there";
+    found.push_back(
+        finding("stale", {pod_label(holding.first)}, concat("holds device ", device, " on ", node, cause), {node}));
+  }
+}
 
 /// Both are always inlined, because GCC drops a call to a function that only prefetches.
 GPUALLOC_ALWAYS_INLINE inline void prefetch(const void* start, std::size_t size) noexcept {

@@ -29,6 +29,9 @@ inline std::string misuse(const DeviceState& state, const Amounts& most, const s
 /// pod whose MIG instances disagree with a device's mode.
 inline void find_misuse(const Fleet& fleet, const VendorSet& vendors, std::vector<Finding>& findings) {
   for (const NodeState* node : fleet.nodes()) {
+    bool& sound = static_cast<const FleetNode*>(node)->sound.fits_all_held;
+    if (sound) continue;
+    const std::size_t before = findings.size();
     std::vector<DeviceHolding> holdings;
     std::vector<std::vector<DeviceHolder>> holders;
     for (std::size_t at = 0; at < node->spec().devices.size(); ++at) {
@@ -58,6 +61,7 @@ inline void find_misuse(const Fleet& fleet, const VendorSet& vendors, std::vecto
             finding("overcommitted", {label, device}, concat(problem, ", by ", printable(join(pods, ", "))), pods));
       }
     }
+    sound = findings.size() == before;
   }
 }
 

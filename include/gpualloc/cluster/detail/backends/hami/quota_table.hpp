@@ -7,6 +7,7 @@
 #include <gpualloc/scheduling/detail/known_objects.hpp>
 #include <gpualloc/scheduling/detail/quota.hpp>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,20 +43,14 @@ class QuotaTable {
       if (std::ranges::any_of(limits, limited)) scoped_.objects[{quota.meta.ns, quota.meta.name}] = {scopes, limits};
       limits.assign(limits.size(), {});
     }
-    Quotas& all = by_namespace_[quota.meta.ns];
-    const auto [known, added] = all.try_emplace(quota.meta.name);
-    if (known->second == limits) return;
-    known->second = std::move(limits);
-    // A new one can only lower the limits, which spares a listing from going through the others for each.
-    publish(quota.meta.ns, added ? &known->second : nullptr, vendors, fleet);
+    replace(quota.meta.ns, quota.meta.name, std::move(limits), vendors, fleet);
   }
 
   void remove(const Owner& id, const VendorSet& vendors, Fleet& fleet) {
     const std::string ns(id.ns());
-    scoped_.objects.erase({ns, std::string(id.name())});
-    by_namespace_[ns].erase(std::string(id.name()));
-    publish(ns, nullptr, vendors, fleet);
-    if (by_namespace_[ns].empty()) by_namespace_.erase(ns);
+    const std::string name(id.name());
+    scoped_.objects.erase({ns, name});
+    replace(ns, name, {}, vendors, fleet);
   }
 
   [[nodiscard]] bool has_scopes() const noexcept { return !scoped_.objects.empty(); }
@@ -84,29 +79,47 @@ class QuotaTable {
     ScopeSelector scopes;
     std::vector<Quota> limits;  // For each vendor.
   };
-  using Quotas = std::map<std::string, std::vector<Quota>>;  // By name; a limit for each vendor.
+  /// Every limit on one amount, so that the least is known after any change.
+  struct Limits {
+    std::multiset<std::int64_t> all;
 
-  void publish(const std::string& ns, const std::vector<Quota>* added, const VendorSet& vendors, Fleet& fleet) {
-    const auto lower_to = [](std::optional<std::int64_t>& least, const std::optional<std::int64_t>& other) {
-      if (other && (!least || *other < *least)) least = other;
-    };
-    for (std::size_t at = 0; at < vendors.all().size(); ++at) {
-      const std::string& word = vendors.all()[at].word();
-      Quota least = added != nullptr ? fleet.quota(ns, word) : Quota();
-      const auto lower = [&](const std::vector<Quota>& limits) {
-        lower_to(least.memory, limits[at].memory);
-        lower_to(least.cores, limits[at].cores);
-      };
-      if (added != nullptr) {
-        lower(*added);
-      } else {
-        for (const auto& [name, limits] : by_namespace_[ns]) lower(limits);
-      }
-      if (fleet.quota(ns, word) != least) fleet.set_quota(ns, word, least);
+    void replace(std::optional<std::int64_t> before, std::optional<std::int64_t> after) {
+      if (before) all.erase(all.find(*before));
+      if (after) all.insert(*after);
     }
+    [[nodiscard]] std::optional<std::int64_t> least() const {
+      return all.empty() ? std::nullopt : std::optional(*all.begin());
+    }
+  };
+  struct Namespace {
+    std::map<std::string, std::vector<Quota>> quotas;  // By name. These three have an entry for each vendor.
+    std::vector<Limits> memory;
+    std::vector<Limits> cores;
+  };
+
+  /// With no `limits`, the quota is gone.
+  void replace(const std::string& ns, const std::string& name, std::vector<Quota> limits, const VendorSet& vendors,
+               Fleet& fleet) {
+    const std::size_t count = vendors.all().size();
+    Namespace& known = by_namespace_[ns];
+    std::vector<Quota>& before = known.quotas[name];
+    const bool gone = limits.empty();
+    limits.resize(count);
+    before.resize(count);
+    known.memory.resize(count);
+    known.cores.resize(count);
+    for (std::size_t at = 0; at < count; ++at) {
+      if (before[at] == limits[at]) continue;
+      known.memory[at].replace(before[at].memory, limits[at].memory);
+      known.cores[at].replace(before[at].cores, limits[at].cores);
+      fleet.set_quota(ns, vendors.all()[at].word(), {known.memory[at].least(), known.cores[at].least()});
+    }
+    before = std::move(limits);
+    if (gone) known.quotas.erase(name);
+    if (known.quotas.empty()) by_namespace_.erase(ns);
   }
 
-  std::map<std::string, Quotas> by_namespace_;
+  std::map<std::string, Namespace> by_namespace_;
   KnownObjects<Scoped> scoped_;
 };
 
