@@ -23,6 +23,7 @@ from dra_objects import (
     picked,
     request,
     resource_slice,
+    template,
 )
 from support import vectors
 
@@ -108,6 +109,12 @@ def test_a_selector_error_is_told_even_if_another_device_serves():
     assert f"{DRIVER}/n1/bare: no such key: index" in verdict.message
 
 
+def test_a_selector_of_several_lines_is_quoted_on_one():
+    wanted = claim("a", request("device.driver == 'a' ||\n  device.driver == 'b'\n"))
+    message = allocator(*gpus("n1", 1)).explain([wanted], "n1").message
+    assert message.endswith(""" not selected by "device.driver == 'a' || device.driver == 'b'\"""")
+
+
 def test_an_overdrawn_counter_blocks_only_the_devices_that_consume_it():
     devices = [partition("a", left=1), partition("b", left=1), partition("c", left=1), partition("d", right=1)]
     sets = [{"name": "card", "counters": counters(left=1, right=1)}]
@@ -167,6 +174,7 @@ def test_what_is_not_read_leaves_the_answer_undecided(objects, wanted, words):
     ("claims", "on", "words"),
     [
         ([claim("a", request(count=0))], "n1", r"resourceclaim ml/a: spec.devices.requests\[0\].exactly.count"),
+        ([template("a", {"name": "gpu", "exact": {}})], "n1", r"template ml/a: .*\[0\]: must have exactly or first"),
         ([claim("a"), claim("a")], "n1", "is given twice"),
         ([claim("a")], "n9", '"n9" is not among the Node objects'),
         ([node("n1")], "n1", "is not ResourceClaim"),

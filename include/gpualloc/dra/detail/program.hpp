@@ -36,10 +36,13 @@ class Program {
   [[nodiscard]] GPUALLOC_DECL Answer run(const Devices& devices, std::size_t device, ColumnsRead& read) const;
 
   [[nodiscard]] const std::string& text() const noexcept { return text_; }
+  /// For messages: manifests often spread a selector over several lines.
+  [[nodiscard]] const std::string& on_one_line() const noexcept { return on_one_line_; }
   [[nodiscard]] const std::optional<Failure>& failure() const noexcept { return failure_; }
 
  private:
   std::string text_;
+  std::string on_one_line_;
   std::shared_ptr<const cel::Expression> root_;
   std::optional<Failure> failure_;
 };

@@ -123,7 +123,7 @@ class Sieve {
 
   void add_stop(const Selection::Stop& stop, const DeviceInUse& use) {
     const std::string& class_name = ask_.criteria().class_name;
-    const std::string& text = stop.selector->text();
+    const std::string& text = stop.selector->on_one_line();
     if (stop.failure) {
       const std::string device = concat(use.reach.pool->driver, '/', use.reach.pool->name, '/', use.device().name);
       add(stop.failure->unsupported ? Check::unsupported : Check::error, text,

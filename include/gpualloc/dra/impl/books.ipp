@@ -28,7 +28,7 @@ inline void note_selector(std::string_view kind, const Program& selector, const 
   if (const auto& failure = selector.failure()) {
     at.findings.push_back(finding(failure->unsupported ? "unsupported" : "unreadable",
                                   {label_of(kind, at.id), "selectors"},
-                                  concat(quote(selector.text()), ": ", failure->message)));
+                                  concat(quote(selector.on_one_line()), ": ", failure->message)));
   }
 }
 

@@ -7,6 +7,10 @@
 namespace gpualloc::dra::detail {
 
 GPUALLOC_DECL Program::Program(std::string_view text) : text_(text) {
+  for (const std::string_view line : split(text, '\n')) {
+    if (const std::string_view words = trim(line); !words.empty())
+      on_one_line_ += concat(on_one_line_.empty() ? "" : " ", words);
+  }
   try {
     root_ = std::make_shared<const cel::Expression>(cel::Parser(text).parse());
   } catch (const cel::Fault& fault) {

@@ -67,6 +67,7 @@ inline Request read_request(const std::string& name, const Cursor& source, Unsup
     unsupported.note_other_fields(source, {"name", "exactly"});
     request.alternatives.push_back(read_alternative(name, exactly, unsupported));
   } else if (!request.prioritized) {  // Version v1beta1 has those fields in the request itself.
+    if (!source["deviceClassName"]) throw source.error("must have exactly or firstAvailable");
     request.alternatives.push_back(read_alternative(name, source, unsupported));
   }
   std::vector<std::string> names;
@@ -180,9 +181,9 @@ GPUALLOC_DECL Claim read_claim(const Json& object, bool keep_written) {
 }
 
 GPUALLOC_DECL Claim read_asked_claim(const Json& object) {
-  const std::string label = peek_label("resourceclaim", object, "default");
-  const Cursor root(object, {label});
   const bool is_template = text_in(object, "kind") == "ResourceClaimTemplate";
+  const std::string label = peek_label(is_template ? "resourceclaimtemplate" : "resourceclaim", object, "default");
+  const Cursor root(object, {label});
   if (!is_template) require_kind(root, "ResourceClaim");
   Claim claim = read_claim_but_spec(root, true);
   if (is_template) claim.meta = {.ns = claim.meta.ns, .generate_name = claim.meta.name};
