@@ -3,6 +3,7 @@ file(GLOB targets CONFIGURE_DEPENDS targets/*.cpp)
 if(GPUALLOC_BUILD_FUZZER)
   gpualloc_program(fuzz ${targets} hami_config.cpp libfuzzer.cpp)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+  target_compile_options(gpualloc_compiled PRIVATE -fsanitize=fuzzer-no-link)
   # The mutator is not under test, so what it covers must not count.
   set_source_files_properties(${targets} hami_config.cpp PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
   set_source_files_properties(libfuzzer.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
