@@ -199,7 +199,7 @@ def api_servers(*folders):
                 --tls-private-key-file=tls.key --token-auth-file=tokens.csv --authorization-mode=RBAC
                 --service-account-issuer=https://127.0.0.1 --service-account-key-file=tls.key
                 --service-account-signing-key-file=tls.key --service-cluster-ip-range=10.96.0.0/24
-                --feature-gates=WatchList=false,{DRA_GATES}
+                --feature-gates=WatchList=false,{DRA_GATES} --runtime-config=resource.k8s.io/v1alpha3=true
                 --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"""
             server.process = stack.enter_context(program(folder, "kube-apiserver", *flags.split()))
             servers.append(server)

@@ -167,7 +167,7 @@ def witness():
 
 
 @contextlib.contextmanager
-def scheduler(server, folder, witness_url):
+def scheduler(server, folder, witness_url, *more_flags):
     """The default profile, without preemption, which would ask the extender again."""
     config = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -178,7 +178,7 @@ def scheduler(server, folder, witness_url):
         "extenders": [{"urlPrefix": witness_url, "filterVerb": "filter", "nodeCacheCapable": True}],
     }
     (folder / "scheduler.json").write_text(json.dumps(config))
-    flags = ["--config=scheduler.json", "--secure-port=0", "--bind-address=127.0.0.1"]
+    flags = ["--config=scheduler.json", "--secure-port=0", "--bind-address=127.0.0.1", *more_flags]
     with program(folder, "kube-scheduler", *flags) as process:
         yield process
 
