@@ -98,6 +98,15 @@ def test_audit_finds_nothing_in_the_captured_cluster(dump):
 def test_usage_has_the_devices_of_no_listed_node():
     own = cluster(*gpus("b", 1), gpus("a", 2)[1], resource_slice(None, [device("d")], pool="rack", allNodes=True))
     assert [(one["name"], one["totals"]["devices"]) for one in own.usage()] == [("(shared)", 1), ("a", 2), ("b", 1)]
+    assert [one["status"] for one in own.usage()] == ["ready", "unknown", "ready"]
+
+
+def test_a_share_of_a_device_is_simulated_as_a_share():
+    quarter = holding("x", "n1", "d")
+    quarter["status"]["allocation"]["devices"]["results"][0] |= {"shareID": "s", "consumedCapacity": {"memory": "4Gi"}}
+    own = cluster(node("n1"), resource_slice("n1", [device("d", allowMultipleAllocations=True)]), quarter)
+    assert [one["memory"] for one in own.usage()[0]["devices"][0]["holders"]] == [4096]
+    assert ga.Simulation.of(own).run("best-fit").pods == 5  # As many as ask for no more than 130% of it.
 
 
 def test_a_template_of_a_workload_counts_for_each_replica():

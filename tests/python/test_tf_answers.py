@@ -271,6 +271,16 @@ def test_usage_has_the_gpus_in_mebibytes_and_percent():
     ]
 
 
+def test_usage_by_namespace_sums_the_holders():
+    pair = worker("pair", "10/1Gi", on="n1", gpu_ids="a,b", gpu_count=2)
+    other = worker("w", "20/2Gi", ns="web", on="n1", gpu_ids="a")
+    rows = cluster(HOLDER, pair, other).usage_by_namespace()
+    assert [(one["namespace"], one["vendor"], one["pods"], one["used"]) for one in rows] == [
+        ("ml", "TensorFusion", 2, {"slots": 3, "memory": 63488, "cores": 40}),
+        ("web", "TensorFusion", 1, {"slots": 1, "memory": 2048, "cores": 20}),
+    ]
+
+
 @pytest.mark.parametrize("name", ["dump.json", "dump.yaml"])
 def test_every_command_has_them(tmp_path, name):
     objects = [*NODES, POOL, *GPUS, HOLDER, waiting("10/400Gi", "huge"), waiting("10/50Gi")]

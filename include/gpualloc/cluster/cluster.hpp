@@ -150,7 +150,7 @@ class Cluster : public Follower {
   /// and who holds it. With a label selector as kubectl takes it, only those nodes.
   [[nodiscard]] GPUALLOC_DECL Json usage(std::string_view selector = {}) const;
 
-  /// For each namespace and vendor: the pods that hold its devices, what they use, and the quota.
+  /// For each namespace and vendor: the pods that hold its devices, what they use, and HAMi's quota.
   [[nodiscard]] GPUALLOC_DECL Json usage_by_namespace() const;
 
   /// What `usage` leaves out: accelerators that are `unread`, and running pods that are `unrecorded`. Sorted.

@@ -26,10 +26,12 @@ struct ModelUse {
 };
 
 /// The part of a device that a holder takes, by the scarcest of its memory, cores and slots.
-inline std::int64_t thousandths_held(const Json& holder, const Json& total) {
+inline std::int64_t thousandths_held(const Json& holder, const Json& device) {
+  const bool counts_slots = !device.contains("pool");  // A device of DRA shows one, however many claims may share it.
   std::int64_t most = 0;
   for (const char* amount : {"memory", "cores", "slots"}) {
-    const auto whole = total[amount].get<std::int64_t>();
+    if (!counts_slots && std::string_view(amount) == "slots") continue;
+    const auto whole = device["total"][amount].get<std::int64_t>();
     if (whole > 0) most = std::max(most, std::min(holder[amount].get<std::int64_t>(), whole) * 1000 / whole);
   }
   return most > 0 ? most : 1000;
@@ -42,7 +44,7 @@ inline std::map<std::string, ModelUse> use_by_model(const Json& node) {
     if (text_in(device, "status") != "ready" && device["holders"].empty()) continue;
     ModelUse& use = models[concat(text_in(device, "model"), ' ', device["total"]["memory"].get<std::int64_t>())];
     ++use.devices;
-    for (const Json& holder : device["holders"]) use.add(holder, 1, thousandths_held(holder, device["total"]));
+    for (const Json& holder : device["holders"]) use.add(holder, 1, thousandths_held(holder, device));
   }
   for (const Json& resource : node["resources"]) {
     if (!looks_like_accelerator(text_in(resource, "name"))) continue;

@@ -152,12 +152,8 @@ inline Json usage_by_namespace(const ClusterState& state) {
   }
   Json::array_t rows = devices_by_namespace(state.fleet);
   for (const auto& [key, use] : uses) {
-    Json& row = rows.emplace_back();
-    row["namespace"] = key.first;
-    row["vendor"] = key.second;
-    row["pods"] = use.pods;
-    row["used"] = amounts_json({.slots = static_cast<std::int64_t>(std::min<Int128>(use.count, INT64_MAX))});
-    row["quota"]["memory"] = row["quota"]["cores"] = nullptr;
+    const auto count = static_cast<std::int64_t>(std::min<Int128>(use.count, INT64_MAX));
+    rows.push_back(namespace_row(key.first, key.second, use.pods, {.slots = count}));
   }
   for (const auto& backend : state.backends) backend->add_namespaces(rows);
   return rows;

@@ -6,7 +6,6 @@
 #include <gpualloc/cluster/detail/backends/dra/usage.hpp>
 #include <gpualloc/cluster/detail/usage.hpp>
 #include <iterator>
-#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -69,12 +68,10 @@ class ClaimsBackend final : public Backend {
            is_left_to_class(resource, node, view_of(inventory, node, spare));
   }
 
-  /// It is the first backend, so the entries are still those of the listed nodes, by rank.
   void add_usage(Json::array_t& nodes) const override {
-    std::map<std::string, Json> unlisted;
     each_device_entry(books_, [&](const std::string& node, Json entry) {
       const std::optional<Rank> rank = state_->pods.rank_of(node);
-      Json& devices = rank ? nodes[*rank]["devices"] : unlisted[node.empty() ? "(shared)" : node];
+      Json& devices = (node.empty() ? shared_entry(nodes) : usage_entry(nodes, node))["devices"];
       const std::string status = entry["status"];
       std::string_view closed = rank ? closed_by(*state_->pods.listed()[*rank]) : "";
       if (status != "ready") closed = status;
@@ -86,11 +83,6 @@ class ClaimsBackend final : public Backend {
       entry["index"] = devices.size();
       devices.push_back(std::move(entry));
     });
-    for (auto& [name, devices] : unlisted) {
-      const auto place = std::ranges::lower_bound(nodes, std::string_view(name), {},
-                                                  [](const Json& node) { return text_in(node, "name"); });
-      nodes.insert(place, entry_for(name, std::move(devices)));
-    }
   }
 
   void add_namespaces(Json::array_t& rows) const override { add_namespace_rows(books_, rows); }
@@ -114,17 +106,10 @@ class ClaimsBackend final : public Backend {
  private:
   void put_node(const NodeInfo& node) { books_.put_node(node.known().name, node.known().labels); }
 
-  /// For the devices that several nodes reach, or a node that is not in the input.
-  static Json entry_for(const std::string& name, Json devices) {
-    Json entry;
-    entry["name"] = name;
+  /// For the devices that several nodes reach.
+  static Json& shared_entry(Json::array_t& nodes) {
+    Json& entry = usage_entry(nodes, "(shared)");
     entry["status"] = "ready";
-    entry["devices"] = std::move(devices);
-    entry["resources"] = Json::array();
-    for (const char* resource : {"cpu", "memory", "pods"}) {
-      entry[resource]["allocatable"] = nullptr;
-      entry[resource]["used"] = 0;
-    }
     return entry;
   }
 

@@ -58,6 +58,7 @@ class FusionBackend final : public Backend {
   }
 
   void add_usage(Json::array_t& nodes) const override { add_fusion_usage(gpus(), nodes); }
+  void add_namespaces(Json::array_t& rows) const override { add_fusion_namespaces(gpus(), rows); }
 
   void inspect(Inspection& found) const override {
     for (Finding one : gpus().findings()) {

@@ -5,6 +5,8 @@
 #include <gpualloc/reports/detail/fusion/gpus.hpp>
 #include <gpualloc/reports/detail/fusion/units.hpp>
 #include <gpualloc/tensor_fusion/detail/gpu_policy.hpp>
+#include <map>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -48,22 +50,6 @@ inline Json fusion_gpu_usage(Device gpu, const Cursor& status, std::string_view 
   return usage;
 }
 
-/// The entry of that name, which is added if the input has no such Node.
-inline Json& usage_entry(Json::array_t& nodes, const std::string& name) {
-  const auto at = std::ranges::lower_bound(nodes, std::string_view(name), {},
-                                           [](const Json& node) { return text_in(node, "name"); });
-  if (at != nodes.end() && text_in(*at, "name") == name) return *at;
-  Json node;
-  node["name"] = name;
-  node["status"] = "unknown";
-  node["devices"] = node["resources"] = Json::array();
-  for (const char* resource : {"cpu", "memory", "pods"}) {
-    node[resource]["allocatable"] = nullptr;
-    node[resource]["used"] = 0;
-  }
-  return *nodes.insert(at, std::move(node));
-}
-
 /// The allocator has no status for a GPU that it cannot read.
 inline void add_fusion_usage(const FusionGpus& gpus, Json::array_t& nodes) {
   for (const auto& [name, status] : gpus.statuses()) {
@@ -74,6 +60,27 @@ inline void add_fusion_usage(const FusionGpus& gpus, Json::array_t& nodes) {
     node["devices"].push_back(
         fusion_gpu_usage(tf_device(gpu, gpus.objects().keys()), Cursor(status, {gpu.label}), closed));
   }
+}
+
+/// Sums the holders that `add_fusion_usage` shows.
+inline void add_fusion_namespaces(const FusionGpus& gpus, Json::array_t& rows) {
+  struct Use {
+    std::set<std::string_view> pods{};
+    Amounts held{};
+  };
+  Json::array_t nodes;
+  add_fusion_usage(gpus, nodes);
+  std::map<std::string_view, Use> uses;
+  for (const Json& node : nodes) {
+    for (const Json& gpu : node["devices"]) {
+      for (const Json& holder : gpu["holders"]) {
+        Use& use = uses[text_in(holder, "namespace")];
+        use.pods.insert(text_in(holder, "name"));
+        use.held += Amounts{1, holder["memory"].get<std::int64_t>(), holder["cores"].get<std::int64_t>()};
+      }
+    }
+  }
+  for (const auto& [ns, use] : uses) rows.push_back(namespace_row(ns, fusion_name, std::ssize(use.pods), use.held));
 }
 
 }  // namespace gpualloc::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <gpualloc/cluster/detail/usage_rows.hpp>
 #include <gpualloc/dra/detail/books.hpp>
 #include <map>
 #include <set>
@@ -32,13 +33,7 @@ inline std::int64_t memory_held(const Device& device, const Held& result) {
   return share == nullptr ? 0 : mebibytes(nanos_of(*share));
 }
 
-inline Json slots_and_memory(std::int64_t slots, std::int64_t memory) {
-  Json amounts;
-  amounts["slots"] = slots;
-  amounts["memory"] = memory;
-  amounts["cores"] = 0;
-  return amounts;
-}
+inline Json slots_and_memory(std::int64_t slots, std::int64_t memory) { return amounts_json({slots, memory, 0}); }
 
 inline std::string model_of(const Pool& pool, Place place) {
   const Devices& devices = pool.current[place.slice].slice->devices;
@@ -138,14 +133,8 @@ inline void add_namespace_rows(const Books& books, Json::array_t& rows) {
         use.memory += memory_held(pool.device(places[0]), *hold.result);
     }
   }
-  for (const auto& [key, use] : uses) {
-    Json& row = rows.emplace_back();
-    row["namespace"] = key.first;
-    row["vendor"] = key.second;
-    row["pods"] = use.pods.size();
-    row["used"] = slots_and_memory(use.devices, use.memory);
-    row["quota"]["memory"] = row["quota"]["cores"] = nullptr;
-  }
+  for (const auto& [key, use] : uses)
+    rows.push_back(namespace_row(key.first, key.second, std::ssize(use.pods), {use.devices, use.memory, 0}));
 }
 
 }  // namespace gpualloc::dra::detail

@@ -2,6 +2,7 @@
 
 #include <gpualloc/cluster/detail/backends/hami/hami.hpp>
 #include <gpualloc/cluster/detail/backends/hami/holders.hpp>
+#include <gpualloc/cluster/detail/usage_rows.hpp>
 #include <gpualloc/scheduling/detail/pods.hpp>
 #include <gpualloc/vendors/detail/memory_unit.hpp>
 #include <map>
@@ -13,10 +14,6 @@
 
 // Who holds what of each device, and what of the rest nobody can have.
 namespace gpualloc::detail {
-
-inline Json amounts_json(const Amounts& amounts) {
-  return Json::object_t{{"slots", amounts.slots}, {"memory", amounts.memory}, {"cores", amounts.cores}};
-}
 
 inline std::string_view status_of(const DeviceState& state) noexcept {
   const Device& device = *state.device;
@@ -122,18 +119,14 @@ inline Json::array_t devices_by_namespace(const Fleet& fleet) {
     }
     for (const std::string& word : words) ++pods[{std::string(holding.owner.ns()), word}];
   }
-  const auto limit = [](std::optional<std::int64_t> amount) { return amount ? Json(*amount) : Json(); };
   Json::array_t rows;
   for (const auto& [key, count] : pods) {
     const auto& [ns, word] = key;
     const Quota quota = fleet.quota(ns, word);
-    rows.emplace_back(
-        Json::object_t{{"namespace", ns},
-                       {"vendor", word},
-                       {"pods", count},
-                       {"used", amounts_json(fleet.used(ns, word))},
-                       {"quota", Json::object_t{{"memory", limit(quota.memory)}, {"cores", limit(quota.cores)}}}});
-    if (in_percent.contains(key)) rows.back()["memory_unit"] = "%";
+    Json& row = rows.emplace_back(namespace_row(ns, word, count, fleet.used(ns, word)));
+    if (quota.memory) row["quota"]["memory"] = *quota.memory;
+    if (quota.cores) row["quota"]["cores"] = *quota.cores;
+    if (in_percent.contains(key)) row["memory_unit"] = "%";
   }
   return rows;
 }
