@@ -29,6 +29,10 @@ class Loaded:
     def notes(self, kinds: Sequence[str] = tuple(KINDS)) -> list[str]:
         return [f"The input has no {kind} objects, so {KINDS[kind]}." for kind in self.missing if kind in kinds]
 
+    def caveats(self) -> dict[str, Any]:
+        """The members that an answer as JSON ends with."""
+        return {"missing_kinds": self.missing, "findings": self.cluster.findings}
+
 
 def load_cluster(files: Sequence[str], config_file: str | None, pod: tuple[str, str] | None = None) -> Loaded:
     config = checked_config(config_file)
@@ -36,8 +40,3 @@ def load_cluster(files: Sequence[str], config_file: str | None, pod: tuple[str, 
     if "ConfigMap" in kinds and not config_file:
         warn("the input's ConfigMaps are not read; if one is HAMi's device configuration, give it with --config")
     return Loaded(cluster, [kind for kind in KINDS if kind not in kinds], pods)
-
-
-def identity(one: dict[str, Any]) -> tuple[str, str]:
-    metadata = part if isinstance(part := one.get("metadata"), dict) else {}
-    return str(metadata.get("namespace") or "default"), str(metadata.get("name"))

@@ -9,6 +9,8 @@ from .. import Error, dpf
 from .dump import objects_in
 from .output import warn
 
+POOL_KINDS = ("IPPool", "CIDRPool")
+
 inside = click.option(
     "--inside",
     multiple=True,
@@ -33,15 +35,4 @@ def read_inside(values: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
 def _foreign_pool(one: dict[str, Any]) -> str | None:
     """The kind and group of another network plugin's pool."""
     group, own = (str(text).partition("/")[0] for text in (one.get("apiVersion") or "", dpf.POOL_API_VERSION))
-    return f"{one['kind']}.{group}" if one.get("kind") in ("IPPool", "CIDRPool") and group not in ("", own) else None
-
-
-def field(value: Any, *keys: str) -> Any:
-    """A nested member of an object that may be malformed; None if it is not there."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def full_name(one: dict[str, Any]) -> str:
-    return f"{field(one, 'metadata', 'namespace') or ''}/{field(one, 'metadata', 'name') or ''}"
+    return f"{one['kind']}.{group}" if one.get("kind") in POOL_KINDS and group not in ("", own) else None

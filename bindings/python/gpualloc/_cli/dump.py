@@ -24,16 +24,7 @@ def sources(files: Sequence[str], resources: str) -> Sequence[str]:
     if files:
         return files
     if sys.stdin is None or sys.stdin.isatty():
-        context = click.get_current_context()
-        given = [context.params[p.name] for p in _arguments(context) if p.name and context.params[p.name]]
-        words = [context.command_path, *(" ".join(one) if isinstance(one, tuple) else str(one) for one in given)]
-        words += (
-            [f"--like {like}"] if (like := context.params.get("like")) else ["--fix"] * context.params.get("fix", 0)
-        )
-        hint = f"no input. Give -f FILE, or run:\n\n  kubectl get {resources} -A -o json | {' '.join(words)}\n"
-        raise Error(
-            hint + (f"\nOn Kubernetes 1.34 or later, also list {_DRA}.\n" if context.command.name in _READS_DRA else "")
-        )
+        raise Error(_how_to_pipe(resources))
     return ["-"]
 
 
@@ -75,8 +66,21 @@ def _key(one: dict[str, Any]) -> tuple[str, tuple[str, str]] | int:
     return f"{one['kind']}{group and '.'}{group}", (str(metadata.get("namespace") or ""), str(metadata["name"]))
 
 
-def _arguments(context: click.Context) -> list[click.Parameter]:
-    return [parameter for parameter in context.command.params if isinstance(parameter, click.Argument)]
+def _how_to_pipe(resources: str) -> str:
+    """Repeats the command as it was typed, after the kubectl that would feed it."""
+    context = click.get_current_context()
+    words = [context.command_path]
+    for parameter in context.command.params:
+        if isinstance(parameter, click.Argument) and (given := context.params.get(parameter.name or "")):
+            words += given if isinstance(given, tuple) else [str(given)]
+    if like := context.params.get("like"):
+        words += ["--like", like]
+    if context.params.get("fix"):
+        words.append("--fix")
+    hint = f"no input. Give -f FILE, or run:\n\n  kubectl get {resources} -A -o json | {' '.join(words)}\n"
+    if context.command.name in _READS_DRA:
+        hint += f"\nOn Kubernetes 1.34 or later, also list {_DRA}.\n"
+    return hint
 
 
 def _read(source: str) -> Iterator[tuple[list[Any], list[dict[str, Any]]]]:

@@ -6,7 +6,8 @@ from typing import Any
 
 from .. import Error, Refused, dpf
 from .._types import Finding
-from .dpu_clusters import field, full_name
+from .dpu_clusters import POOL_KINDS
+from .fields import field, full_name
 
 Data = dict[str, Any]
 ASSUMED_CLUSTER = "assumed/cluster"
@@ -39,7 +40,7 @@ class Setting:
         return selected, draining, None
 
     def pools(self, cluster: str) -> list[Data]:
-        return [one for one in self.inside.get(cluster, []) if one.get("kind") in ("IPPool", "CIDRPool")]
+        return [one for one in self.inside.get(cluster, []) if one.get("kind") in POOL_KINDS]
 
     def owned(self, ipam: Data, cluster: str) -> list[Data]:
         return [pool for pool in self.pools(cluster) if _owner(pool) == full_name(ipam)]

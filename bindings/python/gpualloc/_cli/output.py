@@ -3,7 +3,7 @@
 import json
 import sys
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import click
 from rich.console import Console
@@ -35,6 +35,18 @@ def say(text: str = "", style: str = "") -> None:
         console().print(Text(plain(text), style=style), soft_wrap=True)
     else:
         click.echo(plain(text))
+
+
+def say_apart(lines: Sequence[str]) -> None:
+    """After an empty line, if there are any."""
+    if lines:
+        say()
+    for line in lines:
+        say(line)
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
 
 
 def warn(text: str) -> None:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from .. import Error
-from .clusters import Loaded, identity, load_cluster
+from .clusters import Loaded, load_cluster
 from .documents import label
-from .dpu_clusters import field
 from .dump import objects_in
+from .fields import field, identity
 
 
 def load_pod(

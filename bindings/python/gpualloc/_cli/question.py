@@ -14,7 +14,7 @@ from . import options
 from .clusters import Loaded
 from .documents import label
 from .grouping import some
-from .output import print_findings, print_json, say
+from .output import print_findings, print_json, say, say_apart, sentence
 from .pods import load_pod
 
 _CHECKS = [
@@ -47,21 +47,15 @@ class Question:
         return [] if self.keywords["scheduler_checks"] else _CHECKS
 
     def print_json(self, answer: dict[str, Any]) -> None:
-        missing, findings = self.loaded.missing, self.loaded.cluster.findings
-        print_json({**answer, "not_checked": self.not_checked, "missing_kinds": missing, "findings": findings})
+        print_json({**answer, "not_checked": self.not_checked, **self.loaded.caveats()})
 
     def print_caveats(self, notes: Iterable[Note]) -> None:
         """What holds for every pod of the question."""
         lines = list(dict.fromkeys(sentence(note["message"]) for note in notes))
         if self.not_checked:
             lines[:0] = ["Checked: devices, quota.", f"Not checked: {', '.join(self.not_checked)}."]
-        for line in [""] * bool(lines) + lines:
-            say(line)
+        say_apart(lines)
         print_findings(self.loaded.cluster.findings)
-
-
-def sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:]}."
 
 
 def is_of_the_input(note: Note) -> bool:

@@ -12,8 +12,8 @@ from .. import RoomPlan
 from .._types import Staying
 from .clusters import Loaded
 from .grouping import some
-from .output import print_findings, print_json, say
-from .question import print_notes, sentence
+from .output import print_findings, print_json, say, say_apart, sentence
+from .question import print_notes
 from .tables import print_table
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -33,14 +33,12 @@ def plan_data(plan: RoomPlan) -> dict[str, Any]:
 
 def print_answer(plan: RoomPlan, loaded: Loaded, output: str) -> None:
     """A plan that is a command's whole answer."""
-    findings = loaded.cluster.findings
     if output == "json":
-        print_json(plan_data(plan) | {"missing_kinds": loaded.missing, "findings": findings})
+        print_json(plan_data(plan) | loaded.caveats())
         return
     print_plan(plan)
-    for line in [""] * bool(plan.notes) + [sentence(note["message"]) for note in plan.notes]:
-        say(line)
-    print_findings(findings)
+    say_apart([sentence(note["message"]) for note in plan.notes])
+    print_findings(loaded.cluster.findings)
 
 
 def print_plan(plan: RoomPlan, lead: str = "") -> None:
@@ -62,10 +60,7 @@ def print_plan(plan: RoomPlan, lead: str = "") -> None:
         ]
         print_table(["STEP", "WHAT", "NODE", "DEVICES"], rows)
     print_staying(plan.staying, "STAYING")
-    if commands := list(_commands(plan)):
-        say()
-        for line in commands:
-            say(line)
+    say_apart(list(_commands(plan)))
 
 
 def print_staying(groups: Sequence[Staying], header: str) -> None:

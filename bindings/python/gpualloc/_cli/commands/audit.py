@@ -16,9 +16,8 @@ from ..grouping import some
 from ..output import print_json, say
 from ..streaming import feed
 
-_POOLS = ("IPPool", "CIDRPool")
 _DRA = ("DeviceClass", "ResourceSlice", "ResourceClaim", "ResourceClaimTemplate", "DeviceTaintRule")
-_READ = ("Node", "Pod", "ResourceQuota", *_DRA, "GPU", "ProviderConfig", "DPUServiceIPAM", *_POOLS)
+_READ = ("Node", "Pod", "ResourceQuota", *_DRA, "GPU", "ProviderConfig", "DPUServiceIPAM", *dpu_clusters.POOL_KINDS)
 _UNCHECKED = {"Node": "devices and node locks were", "Pod": "what pods hold was"}
 
 
@@ -51,7 +50,7 @@ def audit(
     """
     config = checked_config(config_file)
     pools = {
-        cluster: [one for one in objects if one.get("kind") in _POOLS]
+        cluster: [one for one in objects if one.get("kind") in dpu_clusters.POOL_KINDS]
         for cluster, objects in dpu_clusters.read_inside(inside).items()
     }
 

@@ -7,7 +7,7 @@ import click
 from ... import Error, NodeReport, Report, RoomPlan, tensor_fusion
 from ..._types import NearestMiss, Note, Prospect
 from .. import room
-from ..dpu_clusters import field
+from ..fields import field
 from ..grouping import MOST_ROWS, alike, some
 from ..output import say
 from ..question import Question, command, is_of_the_input, print_notes

@@ -5,8 +5,8 @@ import click
 from ... import Error, dpf
 from ..._types import IpRange
 from .. import address_map, dpu_clusters, ipam_report, options
-from ..dpu_clusters import field, full_name
 from ..dump import objects_in, read_for_planning
+from ..fields import field, full_name
 from ..grouping import some
 from ..ipam_report import Data, Setting
 from ..output import plain, print_findings, print_json, say, warn

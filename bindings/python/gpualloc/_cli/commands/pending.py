@@ -7,7 +7,7 @@ import click
 from .. import options
 from ..clusters import load_cluster
 from ..grouping import some
-from ..output import print_findings, print_json, say
+from ..output import print_findings, print_json, say, sentence
 from ..tables import has_headers, print_table
 
 
@@ -24,9 +24,8 @@ def pending(files: Sequence[str], config_file: str | None, namespace: str | None
     """
     loaded = load_cluster(files, config_file)
     waiting = loaded.cluster.pending(namespace, selector=selector)
-    findings = loaded.cluster.findings
     if output == "json":
-        print_json({**waiting.to_dict(), "missing_kinds": loaded.missing, "findings": findings})
+        print_json(waiting.to_dict() | loaded.caveats())
         return
 
     rows = [
@@ -41,9 +40,8 @@ def pending(files: Sequence[str], config_file: str | None, namespace: str | None
     if rows:
         print_table(["PODS", "NAMES", "CAUSE", "WHY"], rows, right=["PODS"], wide_only=["CAUSE"])
     if has_headers():
-        for line in [""] * bool(rows) + [
-            f"{waiting.message[:1].upper()}{waiting.message[1:]}.",
-            *loaded.notes(["Node", "Pod"]),
-        ]:
+        if rows:
+            say()
+        for line in [sentence(waiting.message), *loaded.notes(["Node", "Pod"])]:
             say(line)
-    print_findings(findings)
+    print_findings(loaded.cluster.findings)

@@ -9,6 +9,7 @@ from ..._types import Action
 from .. import dpu_clusters, options
 from ..documents import label, read_documents
 from ..dump import read_for_planning
+from ..fields import field
 from ..output import print_findings, print_json, say, warn
 from ..tables import print_table
 
@@ -73,9 +74,7 @@ def plan(
 
 
 def _is_tensor_fusions(one: dict[str, Any], keys: tensor_fusion.Keys) -> bool:
-    return one.get("apiVersion") == keys.api_version or bool(
-        dpu_clusters.field(one, "metadata", "labels", keys.component)
-    )
+    return one.get("apiVersion") == keys.api_version or bool(field(one, "metadata", "labels", keys.component))
 
 
 def _configured(keys: tensor_fusion.Keys, source: str | None) -> list[Planner]:
@@ -123,7 +122,7 @@ def _print_plans(plans: Sequence[dict[str, Any]]) -> None:
 
 
 def _object(one: dict[str, Any]) -> str:
-    name = one["name"] or f"{dpu_clusters.field(one, 'body', 'metadata', 'generateName')}*"
+    name = one["name"] or f"{field(one, 'body', 'metadata', 'generateName')}*"
     return f"{one['kind']} {one['namespace']}/{name}" if one["namespace"] else f"{one['kind']} {name}"
 
 

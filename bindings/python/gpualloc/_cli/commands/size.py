@@ -24,14 +24,13 @@ def size(like: str, files: Sequence[str], config_file: str | None, namespace: st
     """
     loaded = load_cluster(files, config_file)
     sizing = loaded.cluster.size(like.removeprefix("node/"), namespace)
-    findings = loaded.cluster.findings
     if output == "json":
-        print_json({**sizing.to_dict(), "missing_kinds": loaded.missing, "findings": findings})
+        print_json(sizing.to_dict() | loaded.caveats())
     else:
         say(sizing.message, "bold")
         print_notes(sizing.unchecked, "unchecked")
         print_staying(sizing.unhelped, "STILL WAITING")
         for line in loaded.notes(["Pod"]):
             say(line)
-        print_findings(findings)
+        print_findings(loaded.cluster.findings)
     click.get_current_context().exit(3 if sizing.unchecked else 1 if sizing.unhelped else 0)

@@ -34,10 +34,9 @@ def top(
         narrowed = (_held_by(node, namespace) for node in every)
         nodes = [node for node in narrowed if node["devices"] or node["resources"]]
     namespaces = [one for one in cluster.usage_by_namespace() if namespace in (None, one["namespace"])]
-    unchecked, findings = cluster.unchecked(), cluster.findings
+    unchecked = cluster.unchecked()
     if output == "json":
-        answer = {"nodes": nodes, "namespaces": namespaces, "unchecked": unchecked}
-        print_json({**answer, "missing_kinds": loaded.missing, "findings": findings})
+        print_json({"nodes": nodes, "namespaces": namespaces, "unchecked": unchecked, **loaded.caveats()})
         return
 
     if by_device := view in (None, "devices"):
@@ -56,7 +55,7 @@ def top(
         notes[:0] = usage_tables.totals(nodes)
     for note in notes:
         (say if has_headers() else warn)(note)
-    print_findings(one for one in findings if one not in unchecked)
+    print_findings(one for one in cluster.findings if one not in unchecked)
 
 
 def _held_by(node: NodeUsage, namespace: str) -> NodeUsage:
