@@ -251,3 +251,12 @@ def test_a_listing_that_omits_what_its_pods_hold_cannot_tell(left_out):
     for name in ("classic", "small-0"):
         assert own.capacity(named(objects, "Pod", name), **CHECKED).prospect == "cannot-tell"
     assert "kind ResourceClaim" in [one["object"] for one in own.unchecked()]
+
+
+def test_omitted_claims_are_a_doubt_until_the_last_pod_that_has_one_is_gone():
+    holders = [pod(name, shares=name, nodeName="n1") for name in ("a", "b")]
+    own = ga.Cluster([device_class(), template("one"), *gpus("n1", 2), *holders])
+    for holder in reversed(holders):
+        assert own.explain(pod(made_from="one"), **CHECKED).prospect == "cannot-tell"
+        own.apply({"type": "DELETED", "object": holder})
+    assert own.explain(pod(made_from="one"), **CHECKED).prospect == "fits"

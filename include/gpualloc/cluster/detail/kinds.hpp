@@ -103,6 +103,7 @@ inline std::shared_ptr<const PodInfo> record_of(ClusterState& state, StoredPod& 
   const kube::Pod& pod = stored.pod;
   PodInfo info{
       .ns = pod.meta.ns, .bound = !pod.node_name.empty(), .shows_scheduler = shows_hami(pod, state.hami.config())};
+  info.has_claims = info.bound && stored.has_claims;
   if (info.bound) info.origin = state.origins.share(std::move(stored.origin));
   if (info.bound && pod.node_name != held.node) info.elsewhere = pod.node_name;
   try {
@@ -166,7 +167,6 @@ inline void see_pod(ClusterState& state, StoredPod& stored, const Arrival& at) {
   if (stored.flaw) return see_unreadable_pod(state, stored, at);
   const kube::Pod& pod = stored.pod;
   stop_waiting(state, at.id);
-  if (stored.has_claims && !pod.node_name.empty()) state.claiming_pod = at.id;
   if (!state.holds.empty() && !pod.node_name.empty() && !pod.stopped() && state.fleet.bound(at.id) == nullptr)
     note_arrival(state.holds, pod);
   if (at.first && !pod.stopped() && !pod.meta.deleting) state.fleet.identify(at.id);

@@ -47,7 +47,7 @@ struct ClusterState final : BookingListener {
   std::map<Owner, Nominee> nominees{};
   Changes unstored{};  // The reservations of pods that the API server has not charged to their quotas yet.
   std::set<std::string> unreadable_nodes{};
-  std::optional<Owner> claiming_pod{};  // The last bound pod that was seen to have ResourceClaims.
+  std::int64_t claiming_pods = 0;  // The bound pods that have ResourceClaims.
   std::vector<Hold> holds{};
   std::uint64_t version = 0;                 // It rises whenever a node or what is on one changes.
   std::int32_t lowest_priority = INT32_MAX;  // No pod on a node has had a lower one.
@@ -64,9 +64,7 @@ struct ClusterState final : BookingListener {
   [[nodiscard]] const VendorSet& vendors() const noexcept { return *hami.vendors; }
 
   /// Whether a pod shows that there are objects of that kind of DRA's, and the input has none.
-  [[nodiscard]] bool omits(std::string_view kind) const {
-    return claiming_pod && !store->shown(kind) && store->versions("Pod").find(*claiming_pod) != nullptr;
-  }
+  [[nodiscard]] bool omits(std::string_view kind) const { return claiming_pods > 0 && !store->shown(kind); }
 
   [[nodiscard]] bool has_backend(std::string_view name) const {
     return std::ranges::any_of(backends, [&](const auto& backend) { return backend->name() == name; });
@@ -82,6 +80,7 @@ struct ClusterState final : BookingListener {
     } else {
       pods.remove(node_of(booking), {booking.owner, &pod});
     }
+    if (pod.has_claims) claiming_pods += times;
     if (pod.shows_scheduler) hami.pods_showing_it += times;
     if (!pod.quota_charge.empty()) unstored.add(std::static_pointer_cast<const PodInfo>(booking.attachment), {}, times);
   }

@@ -72,7 +72,7 @@ struct Uncounted {
     unreadable_record,  // `what` is the vendor.
     unread_record,      // `what` is the annotation, which no enabled vendor reads.
     other_sharer,       // `what` is the scheduler that gave it a share.
-    unreadable,         // `what` is the field.
+    unreadable,         // `what` is empty.
   };
   Kind kind;
   std::string what;
@@ -121,6 +121,7 @@ struct PodInfo {
   std::int32_t priority = 0;
   bool bound = false;
   bool terminating = false;
+  bool has_claims = false;       // It is bound, and has ResourceClaims.
   bool shows_scheduler = false;  // It is a sign that the scheduler of the configuration is installed.
 
   /// `id_of(resource)` gives an optional id. @throws Error if its anti-affinity is malformed.
@@ -169,7 +170,7 @@ struct PodInfo {
     const auto members = [](const PodInfo& pod) {
       return std::tie(pod.ns, pod.labels, pod.uses, pod.ports, pod.repels_text, pod.scopes, pod.quota_charge,
                       pod.uncounted, pod.elsewhere, pod.last_toleration, pod.priority, pod.bound, pod.terminating,
-                      pod.shows_scheduler, pod.origin);
+                      pod.has_claims, pod.shows_scheduler, pod.origin);
     };
     return members(a) == members(b);
   }
