@@ -249,6 +249,16 @@ def test_the_domain_is_that_of_the_gpus():
     whole = ga.reports.make_cluster(moved([*NODES, POOL, *GPUS, HOLDER]))
     assert count(whole, moved(client(vram_request="20Gi"))) == 3
     assert explain(whole, client(vram_request="20Gi")).prospect == "cannot-tell"
+    assert explain(whole, moved(waiting("10/50Gi"))).nearest_miss["obstacles"][0]["holders"] == ["ml/holder"]
+    assert [one["object"] for one in ga.Cluster(moved([*NODES, HOLDER])).unchecked()] == ["node n1"]
+
+
+@pytest.mark.parametrize(("index", "complete"), [(1, True), (0, False)])
+def test_a_worker_that_is_moved_keeps_to_the_indices_that_it_asks_for(index, complete):
+    owner = {"kind": "TensorFusionWorkload", "name": "wl", "uid": "uid-wl", "controller": True}
+    choosy = merged(worker("w", on="n1", gpu_ids="b", gpu_indices="1"), {"metadata": {"ownerReferences": [owner]}})
+    whole = cluster(choosy, gpus=[GPUS[1], gpu("c", "cpu-1", index=index)])
+    assert whole.plan_drain(["n1"]).complete == complete
 
 
 def test_it_follows_events_and_reserves_nothing():

@@ -65,8 +65,9 @@ inline void write_shaped(const Json& value, const Shape& shape, std::string& out
 
 /// Whether an annotation tells what became of one pod, so that its replacement would not start with it.
 inline bool is_outcome(std::string_view key) noexcept {
-  constexpr auto signs = std::to_array<std::string_view>({"allocat", "-time", "/vgpu-node", "/bind-", "predicate-",
-                                                          "assigned", "/gpu-i", "-ids-new", "CAMBRICON_", "cni."});
+  constexpr auto signs =
+      std::to_array<std::string_view>({"allocat", "-time", "/vgpu-node", "/bind-", "predicate-", "assigned", "/gpu-ids",
+                                       "/gpu-index", "-ids-new", "CAMBRICON_", "cni."});
   return std::ranges::any_of(signs, [&](std::string_view sign) { return contains(key, sign); });
 }
 

@@ -40,7 +40,7 @@ inline constexpr auto sharer_signs = [] {
       {"TensorFusion", annotation, asks, "*/tflops-request"},
       {"TensorFusion", annotation, asks, "*/vram-request"},
       {"TensorFusion", annotation, asks, "tensor-fusion.ai/gpupool"},
-      {"TensorFusion", annotation, holds, "tensor-fusion.ai/gpu-ids"},
+      {"TensorFusion", annotation, holds, "*/gpu-ids"},
       {"TensorFusion", annotation, holds, "tensor-fusion.ai/gpu"},
       {"TensorFusion", kind, holds, "GPU.tensor-fusion.ai"},
       {"TensorFusion", kind, holds, "GPU"},
