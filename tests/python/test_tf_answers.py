@@ -94,6 +94,12 @@ def test_a_pod_that_names_gpus_and_is_no_worker_is_a_doubt():
     assert [one["object"] for one in whole.unchecked()] == ["pod ml/holder"]
 
 
+@pytest.mark.parametrize(("changes", "unchecked"), [({}, []), ({"labels": None}, ["pod ml/holder"])])
+def test_an_audit_says_which_holder_it_did_not_count(changes, unchecked):
+    found = ga.reports.audit([*NODES, POOL, *GPUS, merged(HOLDER, {"metadata": changes})])
+    assert [one["object"] for one in found["unchecked"]] == unchecked
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_capacity_is_what_the_allocator_would_place(seed):
     draw = random.Random(seed)

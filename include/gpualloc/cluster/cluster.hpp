@@ -156,9 +156,11 @@ class Cluster : public Follower {
   /// What `usage` leaves out: accelerators that are `unread`, and running pods that are `unrecorded`. Sorted.
   [[nodiscard]] GPUALLOC_DECL std::vector<Finding> unchecked() const;
 
-  /// For this library's own reports: another backend to judge by, and what an audit needs.
+ protected:
+  /// For this library's own reports: another backend to judge by, and what an audit needs. The shares that the
+  /// scheduler `audited_apart` hands out are not reported as unread.
   GPUALLOC_DECL void attach(std::shared_ptr<detail::Backend> backend);
-  [[nodiscard]] GPUALLOC_DECL detail::Inspection inspect() const;
+  [[nodiscard]] GPUALLOC_DECL detail::Inspection inspect(std::string_view audited_apart) const;
 
  private:
   friend Extender;

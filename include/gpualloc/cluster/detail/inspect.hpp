@@ -13,8 +13,14 @@
 // What the cluster's usage leaves out, and what an audit finds in it.
 namespace gpualloc::detail {
 
+/// Whether a backend reads what another scheduler hands out, or the caller does.
+inline bool is_read(std::string_view sharer, const ClusterState& state, std::string_view audited_apart) {
+  return sharer == audited_apart || state.has_backend(sharer);
+}
+
 /// One finding for each other scheduler that shares the node's accelerators.
-inline void find_other_sharers(const ClusterState& state, const NodeInfo& node, std::vector<Finding>& found) {
+inline void find_other_sharers(const ClusterState& state, const NodeInfo& node, std::string_view audited_apart,
+                               std::vector<Finding>& found) {
   struct Signs {
     std::string resource{};
     std::set<std::string> pods{};
@@ -30,7 +36,7 @@ inline void find_other_sharers(const ClusterState& state, const NodeInfo& node, 
     }
   }
   for (const auto& [sharer, signs] : sharers) {
-    if (state.has_backend(sharer)) continue;
+    if (is_read(sharer, state, audited_apart)) continue;
     const std::string shown = signs.pods.empty() ? printable(signs.resource) : printable(join(signs.pods, ", "));
     found.push_back(finding("unread", {node.known().title()},
                             concat("the shares that ", sharer, " hands out (", shown, ") are not read"),
@@ -38,11 +44,11 @@ inline void find_other_sharers(const ClusterState& state, const NodeInfo& node, 
   }
 }
 
-inline std::vector<Finding> unchecked_in(const ClusterState& state) {
+inline std::vector<Finding> unchecked_in(const ClusterState& state, std::string_view audited_apart = {}) {
   std::vector<Finding> found;
   for (const NodeInfo* node : state.pods.listed()) {
     find_unread(state.hami, state.fleet, *node, found);
-    find_other_sharers(state, *node, found);
+    find_other_sharers(state, *node, audited_apart, found);
   }
   for (const std::string_view kind : {"ResourceClaim", "ResourceSlice"}) {
     if (state.omits(kind))
@@ -50,7 +56,7 @@ inline std::vector<Finding> unchecked_in(const ClusterState& state) {
   }
   for (const std::string& kind : state.store->skipped()) {
     const SharerSign* sign = sign_of(SharerSign::In::kind, kind, SharerSign::Means::asks);
-    if (sign == nullptr || state.has_backend(sign->sharer)) continue;
+    if (sign == nullptr || is_read(sign->sharer, state, audited_apart)) continue;
     found.push_back(
         finding("unread", {"kind " + printable(kind)}, concat("the devices of ", sign->sharer, " are not read")));
   }
@@ -75,10 +81,9 @@ inline void find_overdrawn(const ClusterState& state, const NodeInfo& node, std:
   }
 }
 
-inline Inspection inspection_of(const ClusterState& state) {
+inline Inspection inspection_of(const ClusterState& state, std::string_view audited_apart) {
   Inspection found;
-  for (Finding& one : unchecked_in(state))
-    (one.code == "unread" ? found.unchecked : found.problems).push_back(std::move(one));
+  for (Finding& one : unchecked_in(state, audited_apart)) found.add(std::move(one));
   for (Rank rank = 0; rank < state.pods.listed().size(); ++rank) {
     const NodeInfo& node = *state.pods.listed()[rank];
     const NodeSpec& spec = state.fleet.nodes()[rank]->spec();
@@ -96,7 +101,8 @@ inline Inspection inspection_of(const ClusterState& state) {
   for (const auto& [owner, waiting] : state.waiting) {
     try {
       const kube::Pod pod = kube::Pod::read(waiting.object);
-      std::ignore = state.hami.is_shown() ? workload_of(pod, state.vendors()).host : host_amounts(total_requests(pod));
+      if (state.hami.is_shown()) std::ignore = asks_of(pod, state.vendors());
+      std::ignore = total_requests(pod);
     } catch (const Error& error) {
       found.problems.push_back(finding("unreadable", error));
     }

@@ -3,6 +3,7 @@
 #include <gpualloc/core/finding.hpp>
 #include <gpualloc/kube/meta.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace gpualloc::detail {
@@ -22,6 +23,9 @@ struct Inspection {
   std::vector<Finding> notes{};      // What may be meant, and may be a mistake.
   std::vector<PortClash> port_clashes{};
   std::vector<kube::Meta> locked_nodes{};  // Their annotations are their locks.
+
+  /// What is `unread` is unchecked, and anything else a problem.
+  void add(Finding one) { (one.code == "unread" ? unchecked : problems).push_back(std::move(one)); }
 };
 
 }  // namespace gpualloc::detail

@@ -52,6 +52,8 @@ GPUALLOC_DECL std::vector<Finding> Cluster::unchecked() const {
   return std::move(of_backends.unchecked);
 }
 
-GPUALLOC_DECL detail::Inspection Cluster::inspect() const { return detail::inspection_of(*state_); }
+GPUALLOC_DECL detail::Inspection Cluster::inspect(std::string_view audited_apart) const {
+  return detail::inspection_of(*state_, audited_apart);
+}
 
 }  // namespace gpualloc

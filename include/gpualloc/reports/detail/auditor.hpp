@@ -3,17 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <gpualloc/cluster/cluster.hpp>
-#include <gpualloc/cluster/detail/backend.hpp>
 #include <gpualloc/cluster/detail/inspection.hpp>
 #include <gpualloc/kube/detail/kind_table.hpp>
 #include <gpualloc/reports/detail/address_audit.hpp>
+#include <gpualloc/reports/detail/fusion/objects.hpp>
 #include <gpualloc/reports/detail/lock_audit.hpp>
 #include <gpualloc/reports/detail/remedy.hpp>
 #include <gpualloc/reports/problem.hpp>
 #include <gpualloc/tensor_fusion/gpu_allocator.hpp>
 #include <gpualloc/tensor_fusion/indices.hpp>
 #include <map>
-#include <memory>
 #include <set>
 #include <string>
 #include <utility>
@@ -57,13 +56,16 @@ class Auditor {
     take(cluster_.findings());
     drop_unfounded_stale();
     take(indices_.findings());
-    if (counts_.contains("GPU")) cluster_.attach(std::make_shared<AuditedApart>());
-    Inspection inspection = cluster_.inspect();
+    const bool has_gpus = counts_.contains("GPU");
+    Inspection inspection = cluster_.inspect(has_gpus ? fusion_name : "");
     take(inspection.problems);
     report_ports(inspection.port_clashes);
     locks_.report(inspection.locked_nodes, cluster_.config().lock_expiry, now_, found_);
     addresses_.report(found_);
-    if (counts_.contains("GPU")) take(gpus_.findings());
+    if (has_gpus) {
+      take(gpus_.findings());
+      take(uncounted_holders_);
+    }
     const auto is_unread = [](const Finding& one) { return one.code == "unread"; };
     std::ranges::copy_if(found_, std::back_inserter(inspection.unchecked), is_unread);
     std::erase_if(found_, is_unread);
@@ -72,13 +74,9 @@ class Auditor {
   }
 
  private:
-  /// Tells the cluster that TensorFusion's shares are not left out, since `gpus_` audits them.
-  struct AuditedApart final : Backend {
-    [[nodiscard]] std::string_view name() const noexcept override { return "TensorFusion"; }
-    [[nodiscard]] std::unique_ptr<DeviceFilter> prepare(const Subject& /*subject*/,
-                                                        Scenario& /*scenario*/) const override {
-      return nullptr;
-    }
+  struct InspectedCluster : Cluster {
+    using Cluster::Cluster;
+    using Cluster::inspect;
   };
 
   /// Sorted, and each once.
@@ -104,7 +102,11 @@ class Auditor {
       return;
     }
     locks_.add(*pod);
-    if (tf_held_gpus(pod->meta, keys_)) gpu_listing_.add(object, type);
+    if (tf_held_gpus(pod->meta, keys_)) {
+      gpu_listing_.add(object, type);
+      if (!pod->stopped() && pod->meta.label(keys_.component) != "worker")
+        uncounted_holders_.push_back(uncounted_holder(*id, keys_));
+    }
     addresses_.add_pod(*pod, object);
   }
 
@@ -143,7 +145,7 @@ class Auditor {
 
   Time now_;
   tensor_fusion::Keys keys_;
-  Cluster cluster_;
+  InspectedCluster cluster_;
   tensor_fusion::HostPorts ports_;
   tensor_fusion::Indices indices_;
   tensor_fusion::GpuAllocator gpus_;
@@ -152,6 +154,7 @@ class Auditor {
   std::vector<Listing> listings_;
   Listing gpu_listing_ = gpus_.begin_listing(now_);  // Of the GPUs and their workers.
   std::map<std::string, std::int64_t> counts_;
+  std::vector<Finding> uncounted_holders_;
   std::vector<Finding> found_;
 };
 

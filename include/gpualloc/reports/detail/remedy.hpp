@@ -57,6 +57,7 @@ inline std::string_view remedy_for(const Finding& found) {
       {"miscounted", "", "",
        "Restart HAMi's device plugin on the node, and remove any other plugin that offers this resource there."},
       {"unhealthy", "", "", "Check the node's device plugin and devices: these pods may hold one that has failed."},
+      {"unread", "pod ", "tensor-fusion.ai/component", "Label the pod as a worker, or delete it."},
       {"unread", "", "",
        "What is held of these was not checked. If HAMi shares them, give its ConfigMap with --config."},
       {"mismatch", "", "", "Delete the pod, so that its index is given again."},

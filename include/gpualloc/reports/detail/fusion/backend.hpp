@@ -63,7 +63,7 @@ class FusionBackend final : public Backend {
   void inspect(Inspection& found) const override {
     for (Finding one : gpus().findings()) {
       if (one.code == "unreadable") one.code = "unread";
-      (one.code == "unread" ? found.unchecked : found.problems).push_back(std::move(one));
+      found.add(std::move(one));
     }
     find_unlisted_gpus(found.unchecked);
   }

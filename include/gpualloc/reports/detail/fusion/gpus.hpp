@@ -120,11 +120,9 @@ class FusionGpus {
 
   void find_uncounted() {
     if (!objects_->shown("GPU")) return;
-    const std::string& key = objects_->keys().component;
     for (const auto& [id, pod] : objects_->holders()) {
-      if (peek_label_value(pod, key) == "worker") continue;
-      findings_.push_back(
-          finding("unread", {pod_label(id), key}, "is not \"worker\", so the GPUs that it names are not counted"));
+      if (peek_label_value(pod, objects_->keys().component) == "worker") continue;
+      findings_.push_back(uncounted_holder(id, objects_->keys()));
       uncounted_.emplace(tf_peek(pod, {"spec", "nodeName"}), findings_.back().message);
     }
   }

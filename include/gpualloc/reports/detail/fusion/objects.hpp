@@ -29,6 +29,12 @@ inline std::optional<std::string> domain_before(const TextMap& map, std::string_
 /// The node that a GPU object is in; empty if it names none.
 inline std::string node_of_gpu(const Json& gpu) { return tf_peek(gpu, {"status", "nodeSelector", hostname_label}); }
 
+/// For a pod that names GPUs and is not labelled as a worker.
+inline Finding uncounted_holder(const Owner& pod, const tensor_fusion::Keys& keys) {
+  return finding("unread", {pod_label(pod), keys.component},
+                 "is not \"worker\", so the GPUs that it names are not counted");
+}
+
 /// TensorFusion's objects, as a `Cluster` follows them beside its own. It must stay where it is.
 class FusionObjects {
  public:
