@@ -33,7 +33,7 @@ class Filters final : public Wording {
     const auto is_counted = [&](std::string_view resource) {
       const auto offers = [&](const auto& node) { return node->offer(resource) != nullptr; };
       return subject_.scheduler_checks && !state.hami.has_register_for(resource) &&
-             (is_others(resource) || std::ranges::any_of(*nodes_, offers));
+             (is_other_sharers(resource) || std::ranges::any_of(*nodes_, offers));
     };
     std::vector<std::string_view> judged;
     std::vector<std::unique_ptr<DeviceFilter>> of_backends;
@@ -156,12 +156,8 @@ class Filters final : public Wording {
     }
   }
 
-  static bool is_others(std::string_view resource) noexcept {
-    return sign_of(SharerSign::In::resource, resource, SharerSign::Means::holds) != nullptr;
-  }
-
   [[nodiscard]] Counting counting(std::string_view resource, Rank rank) const {
-    if (hami_.owns(resource, rank) || is_others(resource)) return Counting::kubelet;
+    if (hami_.owns(resource, rank) || is_other_sharers(resource)) return Counting::kubelet;
     Counting least = Counting::scheduler;
     for (const DeviceFilter* backend : backends_) least = std::max(least, backend->counting(resource, rank));
     return least;

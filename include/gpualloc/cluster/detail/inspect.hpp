@@ -27,7 +27,7 @@ inline void find_other_sharers(const ClusterState& state, const NodeInfo& node, 
   };
   std::map<std::string_view, Signs> sharers;
   for (const KnownNode::Offer& offer : node.known().offers) {
-    const SharerSign* sign = sign_of(SharerSign::In::resource, offer.resource, SharerSign::Means::asks);
+    const SharerSign* sign = sign_of(SharerSign::In::resource, offer.resource, SharerSign::Means::holds);
     if (sign != nullptr && offer.capacity > 0) sharers[sign->sharer].resource = offer.resource;
   }
   for (const Resident& resident : node.pods()) {
@@ -55,7 +55,7 @@ inline std::vector<Finding> unchecked_in(const ClusterState& state, std::string_
       found.push_back(finding("unread", {concat("kind ", kind)}, "pods hold devices by DRA, and the input has none"));
   }
   for (const std::string& kind : state.store->skipped()) {
-    const SharerSign* sign = sign_of(SharerSign::In::kind, kind, SharerSign::Means::asks);
+    const SharerSign* sign = sign_of(SharerSign::In::kind, kind, SharerSign::Means::holds);
     if (sign == nullptr || is_read(sign->sharer, state, audited_apart)) continue;
     found.push_back(
         finding("unread", {"kind " + printable(kind)}, concat("the devices of ", sign->sharer, " are not read")));

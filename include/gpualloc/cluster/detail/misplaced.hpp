@@ -14,7 +14,7 @@ inline Note misplaced(std::string_view what, std::string_view key, std::string_v
 }
 
 inline bool is_read_of_a_pod(SharerSign::In in, std::string_view key, const VendorSet& vendors) {
-  return sign_of(in, key, SharerSign::Means::holds) != nullptr ||
+  return sign_of(in, key, SharerSign::Means::asks) != nullptr ||
          (in == SharerSign::In::annotation && reads_annotation(key, vendors));
 }
 

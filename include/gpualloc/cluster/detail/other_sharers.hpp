@@ -47,12 +47,18 @@ inline constexpr auto sharer_signs = [] {
   });
 }();
 
-/// The first sign of that place, other than those that mean only `unless`, that `text` is; or null.
-inline const SharerSign* sign_of(SharerSign::In in, std::string_view text, SharerSign::Means unless) noexcept {
+/// The first sign of that place and that meaning that `text` is, or null.
+inline const SharerSign* sign_of(SharerSign::In in, std::string_view text, SharerSign::Means means) noexcept {
   for (const SharerSign& sign : sharer_signs) {
-    if (sign.in == in && sign.means != unless && sign.matches(text)) return &sign;
+    if (sign.in == in && (sign.means == means || sign.means == SharerSign::Means::both) && sign.matches(text))
+      return &sign;
   }
   return nullptr;
+}
+
+/// Whether pods ask another scheduler for a share by this resource.
+inline bool is_other_sharers(std::string_view resource) noexcept {
+  return sign_of(SharerSign::In::resource, resource, SharerSign::Means::asks) != nullptr;
 }
 
 /// A sharer that a pod shows, and the key that shows it. Both are empty if there is none.
@@ -61,28 +67,27 @@ struct OtherShare {
   std::string_view key{};
 };
 
-inline OtherShare other_share(const kube::Pod& pod, const Resources& requests, SharerSign::Means unless) {
+inline OtherShare other_share(const kube::Pod& pod, const Resources& requests, SharerSign::Means means) {
   using In = SharerSign::In;
   for (const auto& [resource, amount] : requests) {
-    if (const SharerSign* sign = amount > 0 ? sign_of(In::resource, resource, unless) : nullptr)
+    if (const SharerSign* sign = amount > 0 ? sign_of(In::resource, resource, means) : nullptr)
       return {sign->sharer, resource};
   }
   for (const auto& [key, value] : pod.meta.labels) {
-    if (const SharerSign* sign = value == "true" ? sign_of(In::label, key, unless) : nullptr)
-      return {sign->sharer, key};
+    if (const SharerSign* sign = value == "true" ? sign_of(In::label, key, means) : nullptr) return {sign->sharer, key};
   }
   for (const auto& [key, value] : pod.meta.annotations) {
-    if (const SharerSign* sign = sign_of(In::annotation, key, unless)) return {sign->sharer, key};
+    if (const SharerSign* sign = sign_of(In::annotation, key, means)) return {sign->sharer, key};
   }
   return {};
 }
 
 /// The other scheduler that a pod asks for a share, and the one that has given a bound pod one.
 inline OtherShare other_share_asked(const kube::Pod& pod, const Resources& requests) {
-  return other_share(pod, requests, SharerSign::Means::holds);
+  return other_share(pod, requests, SharerSign::Means::asks);
 }
 inline OtherShare other_share_held(const kube::Pod& pod, const Resources& requests) {
-  return other_share(pod, requests, SharerSign::Means::asks);
+  return other_share(pod, requests, SharerSign::Means::holds);
 }
 
 /// KAI shares a card among the pods that have one value of this label. One more such pod holds the whole card for them.

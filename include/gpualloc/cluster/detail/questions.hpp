@@ -34,6 +34,11 @@ inline std::string without_label(const std::string& message, const kube::Pod& po
   return message.starts_with(label) ? message.substr(label.size()) : message;
 }
 
+/// A pod whose devices alone are judged.
+inline Subject bare_subject(const kube::Pod& pod, const ClusterState& state) {
+  return {.pod = pod, .for_hami = pod.scheduler == state.hami.config().scheduler_name};
+}
+
 /// A Pod as its scheduler would see it. A copy is not tested against a quota, since filling counts that.
 /// @throws Error if it is malformed.
 GPUALLOC_DECL Subject subject_of(const ClusterState& state, const Json& pod, const Question& question,

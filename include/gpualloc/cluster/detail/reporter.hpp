@@ -86,8 +86,6 @@ class Reporter {
     return report;
   }
 
-  static const Filters* filters_of(const Report& report) noexcept { return report.filters_.get(); }
-
  private:
   static void judge_all(Judgement& judgement, const std::vector<Rank>& ranks, Report& report) {
     const HamiMatching& hami = judgement.filters()->hami();

@@ -26,8 +26,7 @@ class Reserving {
   /// `asked` is what the pod asks of its vendors.
   Result<Placement> reserve(const kube::Pod& pod, const Owner& owner, Workload asked, Candidates among) {
     if (asked.asks().empty()) {
-      const auto unread = unread_requests(pod, asked, state_->vendors(), [](std::string_view) { return false; });
-      if (const Finding* first = only_unread(asked, unread)) return Refusal{Reason::no_fit, first->message};
+      if (auto why = why_unserved(pod, asked, state_->vendors())) return Refusal{Reason::no_fit, *std::move(why)};
     }
     const Resources requests = total_requests(pod);
     asked.host = host_amounts(requests);

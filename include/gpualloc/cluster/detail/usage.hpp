@@ -36,7 +36,7 @@ inline std::vector<const KnownNode::Offer*> counted_offers(const ClusterState& s
   std::vector<const KnownNode::Offer*> offers;
   for (const KnownNode::Offer& offer : node.known().offers) {
     if (!is_extended(offer.resource) || std::ranges::find(shared, offer.resource) != shared.end()) continue;
-    if (sign_of(SharerSign::In::resource, offer.resource, SharerSign::Means::holds) != nullptr) continue;
+    if (is_other_sharers(offer.resource)) continue;
     const auto serves = [&](const auto& backend) { return backend->serves(offer.resource, node.known()); };
     if (std::ranges::any_of(state.backends, serves)) continue;
     const bool lingers = offer.capacity == 0 && node.counter(offer.id).used == 0 &&

@@ -56,11 +56,6 @@ Result<std::vector<Placement>> reserve_group(ClusterState& state, Time now, cons
   return all;
 }
 
-/// A pod whose devices alone are judged.
-inline Subject bare_subject(const kube::Pod& pod, const ClusterState& state) {
-  return {.pod = pod, .for_hami = pod.scheduler == state.hami.config().scheduler_name};
-}
-
 /// Empty unless a plan keeps room for the pod.
 inline std::optional<Result<Placement>> place_in_held_room(ClusterState& state, const Subject& subject,
                                                            Candidates among, Time now) {
@@ -231,9 +226,8 @@ GPUALLOC_DECL bool Cluster::cancel(const Owner& pod) {
 GPUALLOC_DECL Result<Binding> Cluster::bind(const kube::Pod& pod, const std::string& node, Time now) {
   const Workload asked = workload(pod);
   return bind_with(pod, asked, node, now, [&]() -> Result<Placement> {
-    const auto unread = detail::unread_requests(pod, asked, state_->vendors(), [](std::string_view) { return false; });
-    if (state_->fleet.node(node) == nullptr && asked.asks().empty() && detail::only_unread(asked, unread) == nullptr)
-      return Placement{.node = node};
+    const bool needs_no_device = asked.asks().empty() && !detail::why_unserved(pod, asked, state_->vendors());
+    if (needs_no_device && state_->fleet.node(node) == nullptr) return Placement{.node = node};
     return place(pod, now, std::span(&node, 1));
   });
 }

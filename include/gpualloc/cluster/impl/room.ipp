@@ -108,43 +108,6 @@ GPUALLOC_DECL Seating seat_together(const ClusterState& state, std::vector<Subje
 
 namespace room {
 
-inline Json json_of(const std::vector<Owner>& pods) {
-  Json out = Json::array();
-  for (const Owner& pod : pods) out.push_back(concat(pod.ns(), '/', pod.name()));
-  return out;
-}
-
-inline Json json_of(const Note& note) {
-  Json out;
-  out["code"] = note.code;
-  out["message"] = note.message;
-  return out;
-}
-
-inline Json json_of(const Staying& group) {
-  Json out = json_of(group.cause);
-  out["pods"] = json_of(group.pods);
-  return out;
-}
-
-inline Json json_of(const RoomStep& step) {
-  Json out;
-  out["verb"] = std::array{"evict", "move", "place", "uncordon", "untaint"}.at(static_cast<std::size_t>(step.verb));
-  out["pod"] = concat(step.pod.ns(), '/', step.pod.name());
-  out["node"] = step.node;
-  out["devices"] = step.devices;
-  if (step.verb == RoomStep::Verb::move) out["source"] = step.source;
-  if (step.verb == RoomStep::Verb::untaint) out["taint"] = step.taint;
-  return out;
-}
-
-template <class Item>
-Json json_of(const std::vector<Item>& items) {
-  Json out = Json::array();
-  for (const Item& item : items) out.push_back(json_of(item));
-  return out;
-}
-
 /// A pod that is on a node is judged as one that is not.
 inline Subject unbound_subject(const ClusterState& state, const Json& pod, bool is_copy = false) {
   Subject subject = subject_of(state, pod, {.admit = peek_meta(pod, "uid").empty(), .scheduler_checks = true}, is_copy);
@@ -154,31 +117,6 @@ inline Subject unbound_subject(const ClusterState& state, const Json& pod, bool 
 
 }  // namespace room
 }  // namespace detail
-
-GPUALLOC_DECL void to_json(Json& out, const RoomPlan& plan) {
-  using detail::room::json_of;
-  out["complete"] = plan.complete;
-  out["gave_up"] = plan.gave_up;
-  out["message"] = plan.message;
-  out["steps"] = json_of(plan.steps);
-  out["staying"] = json_of(plan.staying);
-  out["awaited"] = json_of(plan.awaited);
-  out["freed"] = plan.freed;
-  out["to_cordon"] = plan.to_cordon;
-  out["violations"] = plan.violations;
-  out["unchecked"] = json_of(plan.unchecked);
-  out["notes"] = json_of(plan.notes);
-}
-
-GPUALLOC_DECL void to_json(Json& out, const Sizing& sizing) {
-  out["nodes"] = sizing.nodes;
-  out["binds"] = sizing.binds;
-  out["message"] = sizing.message;
-  out["fit_now"] = sizing.fit_now;
-  out["fit_new"] = sizing.fit_new;
-  out["unhelped"] = detail::room::json_of(sizing.unhelped);
-  out["unchecked"] = detail::room::json_of(sizing.unchecked);
-}
 
 GPUALLOC_DECL RoomPlan Cluster::plan_preemption(const Json& pod, const Question& question) const {
   detail::room::RoomFor room(*state_, pod, question);

@@ -143,9 +143,9 @@ GPUALLOC_DECL Subject subject_of(const ClusterState& state, const Json& pod, con
     subject.pod.meta.deleting = false;
     subject.is_new = question.scheduler_checks;
     drop_assigned_port(subject.pod);
-  } else if (auto note = subject.stored ? unmanaged_resource(subject.pod, Scheduling::read(subject.root()), state.hami)
-                                        : std::nullopt) {
-    subject.caveats.push_back(*std::move(note));
+  } else if (subject.stored) {
+    if (auto note = unmanaged_resource(subject.pod, Scheduling::read(subject.root()), state.hami))
+      subject.caveats.push_back(*std::move(note));
   }
   for (const auto& [key, quota] : state.quotas.in(subject.pod.meta.ns)) {
     if (subject.is_new && !quota)

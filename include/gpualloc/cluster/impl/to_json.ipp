@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <gpualloc/cluster/capacity.hpp>
 #include <gpualloc/cluster/manifest_report.hpp>
 #include <gpualloc/cluster/pending.hpp>
 #include <gpualloc/cluster/placement.hpp>
+#include <gpualloc/cluster/room.hpp>
 #include <gpualloc/vendors/detail/memory_unit.hpp>
 #include <string>
 #include <vector>
@@ -51,6 +53,24 @@ inline Json json_of(const Ruling& ruling) {
   out["wanted"] = ruling.wanted;
   out["free"] = ruling.free;
   out["message"] = ruling.message;
+  return out;
+}
+
+inline Json json_of(const RoomStep& step) {
+  Json out;
+  out["verb"] = std::array{"evict", "move", "place", "uncordon", "untaint"}.at(static_cast<std::size_t>(step.verb));
+  out["pod"] = path_of(step.pod);
+  out["node"] = step.node;
+  out["devices"] = step.devices;
+  if (step.verb == RoomStep::Verb::move) out["source"] = step.source;
+  if (step.verb == RoomStep::Verb::untaint) out["taint"] = step.taint;
+  return out;
+}
+
+inline Json json_of(const Staying& group) {
+  Json out = json_of(group.cause);
+  Json& pods = out["pods"] = Json::array();
+  for (const Owner& pod : group.pods) pods.push_back(path_of(pod));
   return out;
 }
 
@@ -179,6 +199,32 @@ GPUALLOC_DECL void to_json(Json& out, const Binding& binding) {
   out["lock"] = binding.lock ? Json(*binding.lock) : Json();
   out["bind"] = binding.bind;
   out["label"] = binding.label ? Json(*binding.label) : Json();
+}
+
+GPUALLOC_DECL void to_json(Json& out, const RoomPlan& plan) {
+  out = Json::object();
+  out["complete"] = plan.complete;
+  out["gave_up"] = plan.gave_up;
+  out["message"] = plan.message;
+  out["steps"] = detail::json_of(plan.steps);
+  out["staying"] = detail::json_of(plan.staying);
+  out["awaited"] = detail::json_of(plan.awaited);
+  out["freed"] = plan.freed;
+  out["to_cordon"] = plan.to_cordon;
+  out["violations"] = plan.violations;
+  out["unchecked"] = detail::json_of(plan.unchecked);
+  out["notes"] = detail::json_of(plan.notes);
+}
+
+GPUALLOC_DECL void to_json(Json& out, const Sizing& sizing) {
+  out = Json::object();
+  out["nodes"] = sizing.nodes;
+  out["binds"] = sizing.binds;
+  out["message"] = sizing.message;
+  out["fit_now"] = sizing.fit_now;
+  out["fit_new"] = sizing.fit_new;
+  out["unhelped"] = detail::json_of(sizing.unhelped);
+  out["unchecked"] = detail::json_of(sizing.unchecked);
 }
 
 }  // namespace gpualloc

@@ -171,12 +171,6 @@ struct Layout {
     }
     return std::nullopt;
   }
-
-  [[nodiscard]] std::optional<std::size_t> position_of(std::string_view name) const noexcept {
-    const auto at = std::ranges::lower_bound(devices, name, {}, &Device::name);
-    if (at == devices.end() || at->name != name) return std::nullopt;
-    return static_cast<std::size_t>(at - devices.begin());
-  }
   friend bool operator==(const Layout&, const Layout&) = default;
 };
 

@@ -69,9 +69,11 @@ inline Packing run_filling(const Experiment& experiment, Fleet& fleet, std::uint
   result.rejected_130 = all.rejected();
   result.large_rejected_130 = large.rejected();
   for (std::size_t step = 0; step < records.size(); ++step) {  // On a small cluster, one pod can skip a step.
-    result.allocated[step] = records[step] > 0 ? result.allocated[step] / records[step]
-                             : step > 0        ? result.allocated[step - 1]
-                                               : 0;
+    if (records[step] > 0) {
+      result.allocated[step] /= records[step];
+    } else if (step > 0) {
+      result.allocated[step] = result.allocated[step - 1];
+    }
   }
   return result;
 }

@@ -31,11 +31,11 @@ class LockAudit {
         }
         const std::string why = staleness(*lock, meta.name, lock_lifetime(key, expiry), now);
         if (why.empty()) continue;
-        const std::vector<std::string> holder(lock->holder ? 1 : 0, lock->holder ? pod_label(*lock->holder) : "");
-        findings.push_back(finding("stale-lock", {label, key},
-                                   concat("held", holder.empty() ? "" : " by " + holder.front(), " since ",
-                                          format_rfc3339(lock->since), ", and ", why),
-                                   holder));
+        std::vector<std::string> holders;
+        if (lock->holder) holders.push_back(pod_label(*lock->holder));
+        const std::string by = holders.empty() ? "" : " by " + holders.front();
+        const std::string problem = concat("held", by, " since ", format_rfc3339(lock->since), ", and ", why);
+        findings.push_back(finding("stale-lock", {label, key}, problem, std::move(holders)));
       }
     }
   }

@@ -35,7 +35,7 @@ class Cycle {
     Scenario scenario(state);
     scenario.remove(pod_);
     if (!state.holds.empty()) open_held_room(scenario, pod, true);
-    Judgement judgement(scenario, {.pod = pod, .for_hami = pod.scheduler == state.hami.config().scheduler_name});
+    Judgement judgement(scenario, bare_subject(pod, state));
     lowest_wins_ = judgement.filters()->hami().lowest_wins();
     EvictionTest eviction(judgement, state.fleet);
     const Nodes devices = scenario.devices();

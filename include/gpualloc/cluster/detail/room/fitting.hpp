@@ -75,7 +75,10 @@ class Fitting : public Layout {
 
   /// The tightest cards that serve it now, and how loose a fit that is. Empty if the amounts say that it does not fit.
   std::optional<std::pair<Cards, double>> tightest(Pod& pod, const Site& own) {
-    if (host_lack(pod, own)) return spend(1), std::nullopt;
+    if (host_lack(pod, own)) {
+      spend(1);
+      return std::nullopt;
+    }
     Replica& replica = *pod.replica;
     Cards open = cards_for(replica, own, true);
     std::int64_t count = count_on(replica, own);

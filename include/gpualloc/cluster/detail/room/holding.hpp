@@ -78,9 +78,12 @@ inline Result<Hold> hold_of(const RoomPlan& plan, const ClusterState& state, Tim
     HeldStep& held = hold.steps.emplace_back(HeldStep{step});
     const Booking* booking = state.fleet.bound(step.pod);
     const bool moves = step.verb == RoomStep::Verb::move;
-    if (step.verb == RoomStep::Verb::place ? booking != nullptr
-                                           : moves && (booking == nullptr || node_of(*booking) != step.source ||
-                                                       disruption.standing_of(pod_of(*booking)).pin != Pin::none)) {
+    const bool is_placed = step.verb == RoomStep::Verb::place && booking != nullptr;
+    const auto can_move = [&] {
+      return booking != nullptr && node_of(*booking) == step.source &&
+             disruption.standing_of(pod_of(*booking)).pin == Pin::none;
+    };
+    if (is_placed || (moves && !can_move())) {
       return Refusal{Reason::no_fit, concat("the plan no longer holds: ", who, " has changed")};
     }
     if (moves) held.mover = std::static_pointer_cast<const PodInfo>(booking->attachment);

@@ -104,9 +104,8 @@ class FusionFilter final : public FusionRequest {
   [[nodiscard]] std::string lack(const Objection& objection) const override {
     if (objection.reason == Misfit::unregistered) return "GPUs of the pool " + quote(pool_);
     if (objection.reason == Misfit::quota) return "the namespace's GPUResourceQuota";
-    return objection.reason == Misfit::memory  ? "VRAM"
-           : objection.reason == Misfit::cores ? "TFLOPS"
-                                               : Filter::lack(objection);
+    if (objection.reason == Misfit::memory) return "VRAM";
+    return objection.reason == Misfit::cores ? "TFLOPS" : Filter::lack(objection);
   }
 
   void describe(Verdict& verdict, Rank rank) const override {

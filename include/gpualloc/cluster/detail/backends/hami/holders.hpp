@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <gpualloc/placement/fleet.hpp>
+#include <string_view>
 #include <vector>
 
 namespace gpualloc::detail {
@@ -22,6 +24,11 @@ inline std::vector<std::vector<DeviceHolder>> holders_by_device(const NodeState&
     }
   }
   return holders;
+}
+
+/// Whether the node lists devices of a vendor, withdrawn or not.
+inline bool lists_devices(const NodeSpec& node, std::string_view word) noexcept {
+  return std::ranges::any_of(node.devices, [&](const Device& device) { return device.vendor == word; });
 }
 
 inline const DeviceState& device_at(const NodeState& node, std::size_t position) {

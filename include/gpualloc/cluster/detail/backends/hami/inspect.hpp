@@ -71,9 +71,8 @@ inline void find_unregistered(const Hami& backend, const NodeSpec& spec, const N
   const KnownNode& node = info.known();
   for (const Vendor& vendor : backend.vendors->all()) {
     const VendorDescription& own = vendor.description();
-    const auto is_vendors = [&](const Device& device) { return device.vendor == own.word; };
     if (!own.scheduler.empty() || node.allocatable(own.count_resource) == 0 || own.register_key.empty() ||
-        backend.nodes.find(node.name)->has_register(own.word) || std::ranges::any_of(spec.devices, is_vendors)) {
+        backend.nodes.find(node.name)->has_register(own.word) || lists_devices(spec, own.word)) {
       continue;
     }
     found.push_back(

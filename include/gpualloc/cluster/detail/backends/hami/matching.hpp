@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <gpualloc/cluster/detail/backends/hami/holders.hpp>
 #include <gpualloc/cluster/detail/scenario.hpp>
 #include <gpualloc/cluster/prospect.hpp>
 #include <map>
@@ -11,11 +12,6 @@
 #include <vector>
 
 namespace gpualloc::detail {
-
-/// Whether the node lists devices of a vendor, withdrawn or not.
-inline bool lists_devices(const NodeSpec& node, std::string_view word) noexcept {
-  return std::ranges::any_of(node.devices, [&](const Device& device) { return device.vendor == word; });
-}
 
 /// The commonest reason against the devices that are the right kind and in service, on the one with the most free.
 inline Ruling main_miss(std::span<const Miss> misses, const NodeSpec& node) {

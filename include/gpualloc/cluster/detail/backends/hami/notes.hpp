@@ -88,9 +88,9 @@ inline void note_locks(const Hami& backend, const std::string& node, const Owner
     const auto value = known->meta.annotation(key);
     if (!value) continue;
     const auto lock = NodeLock::parse(*value);
-    const std::string holder = !lock || !lock->holder           ? ""
-                               : lock->holder->is_namesake(pod) ? " by this pod"
-                                                                : " by " + pod_label(*lock->holder);
+    std::string holder;
+    if (lock && lock->holder)
+      holder = lock->holder->is_namesake(pod) ? " by this pod" : " by " + pod_label(*lock->holder);
     notes.push_back({"node-lock", concat("node ", printable(node),
                                          lock ? concat(" has been locked", holder, since(lock->since))
                                               : " has the unreadable lock " + quote(*value))});

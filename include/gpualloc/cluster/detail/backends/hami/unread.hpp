@@ -4,6 +4,7 @@
 #include <array>
 #include <gpualloc/cluster/detail/backends/hami/vendor_set.hpp>
 #include <gpualloc/core/finding.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -113,6 +114,13 @@ std::vector<Finding> unread_requests(const kube::Pod& pod, const Workload& workl
 inline const Finding* only_unread(const Workload& asked, const std::vector<Finding>& unread) {
   const auto found = std::ranges::find(unread, "unread", &Finding::code);
   return asked.asks().empty() && found != unread.end() ? &*found : nullptr;
+}
+
+/// The message of that finding, where no resource is counted.
+inline std::optional<std::string> why_unserved(const kube::Pod& pod, const Workload& asked, const VendorSet& vendors) {
+  const std::vector<Finding> unread = unread_requests(pod, asked, vendors, [](std::string_view) { return false; });
+  const Finding* first = only_unread(asked, unread);
+  return first == nullptr ? std::nullopt : std::optional(first->message);
 }
 
 }  // namespace gpualloc::detail

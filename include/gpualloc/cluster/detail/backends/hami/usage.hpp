@@ -68,10 +68,9 @@ inline bool shares(const Hami& backend, const Fleet& fleet, const NodeInfo& node
   const std::string& name = node.known().name;
   const HamiNode& own = *backend.nodes.find(name);
   if (own.has_register(word)) return true;
-  const auto is_vendors = [&](const Device& device) { return device.vendor == word; };
-  if (std::ranges::none_of(fleet.node(name)->spec().devices, is_vendors)) return false;
+  if (!lists_devices(fleet.node(name)->spec(), word)) return false;
   if (std::ranges::find(own.counted, word) == own.counted.end() || !backend.config().assumed) return true;
-  const auto in_use = [&](const DeviceState& state) { return is_vendors(*state.device) && !state.idle(); };
+  const auto in_use = [&](const DeviceState& state) { return state.device->vendor == word && !state.idle(); };
   return std::ranges::any_of(fleet.node(name)->devices(), in_use);
 }
 
