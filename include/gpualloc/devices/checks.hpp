@@ -78,7 +78,8 @@ struct Cores {
 /// All 100 cores of a device go only to a container that has it to itself.
 struct Whole {
   static constexpr Checked test(const auto& trial) noexcept {
-    return trial.share.cores == 100 && detail::cores_of(trial) == 100 ? Idle::test(trial) : std::nullopt;
+    const bool wants_all = trial.share.cores == 100 && detail::cores_of(trial) == 100;
+    return wants_all ? Idle::test(trial) : std::nullopt;
   }
 };
 
@@ -86,7 +87,8 @@ struct Whole {
 struct Spent {
   static constexpr Checked test(const auto& trial) noexcept {
     const std::int64_t total = detail::cores_of(trial);
-    return fail_if(trial.share.cores == 0 && total > 0 && trial.device.used.cores == total, {Misfit::cores_spent});
+    const bool spent = total > 0 && trial.device.used.cores == total;
+    return fail_if(trial.share.cores == 0 && spent, {Misfit::cores_spent});
   }
 };
 

@@ -61,8 +61,9 @@ void sort_by_group(std::vector<Pick>& candidates, GroupOf group_of, Rank rank) {
   keys.reserve(candidates.size());
   for (const Pick& one : candidates) groups.push_back(group_of(one));
   for (const std::int32_t group : groups) {
-    keys.emplace_back(rank(group, std::count(groups.begin(), groups.end(), group)),
-                      std::find(groups.begin(), groups.end(), group) - groups.begin());
+    const auto size = std::count(groups.begin(), groups.end(), group);
+    const auto first_member = std::find(groups.begin(), groups.end(), group) - groups.begin();
+    keys.emplace_back(rank(group, size), first_member);
   }
   detail::sort_by_keys(candidates, keys);
 }
@@ -74,20 +75,17 @@ bool largest_groups(Search<Policy>& search) {
   const auto grouped = [](const DeviceState& state) { return state.device->group != Device::no_group; };
   if (count == 1 || !std::ranges::all_of(search.devices(), grouped)) return first(search);
   std::vector<Pick> eligible = search.eligible();
-  if (std::ssize(eligible) > count) {
-    sort_by_group(
-        eligible, [&](const Pick& one) { return search.device(one.position).device->group; },
-        [](std::int32_t, std::int64_t size) { return -size; });
-  }
+  const auto group_of = [&](const Pick& one) { return search.device(one.position).device->group; };
+  const auto by_falling_size = [](std::int32_t, std::int64_t size) { return -size; };
+  if (std::ssize(eligible) > count) sort_by_group(eligible, group_of, by_falling_size);
   return in_order(search, eligible, count);
 }
 
 /// Picks the candidates with exactly these indexes, in that order, if all are there and the quota holds them.
 inline bool shape(SearchBase& search, std::span<const Pick> candidates, std::span<const std::int32_t> indexes) {
   for (const std::int32_t index : indexes) {
-    const auto one = std::find_if(candidates.begin(), candidates.end(), [&](const Pick& pick) {
-      return search.device(pick.position).device->index == index;
-    });
+    const auto has_index = [&](const Pick& pick) { return search.device(pick.position).device->index == index; };
+    const auto one = std::find_if(candidates.begin(), candidates.end(), has_index);
     if (one == candidates.end() || search.test_quota(one->position, one->share)) {
       search.discard_picks();
       return false;
@@ -110,7 +108,8 @@ inline void keep_best_linked(SearchBase& search, std::int64_t count) {
     }
   }
   search.discard_picks();
-  for (const std::size_t at : search.best_linked(std::move(links), count)) search.pick(all[at]);
+  detail::LinkedSets& sets = search.scratch().linked_sets;
+  for (const std::size_t at : sets.best(std::move(links), static_cast<std::size_t>(count))) search.pick(all[at]);
 }
 
 }  // namespace gpualloc::choose

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstdint>
 #include <gpualloc/core/detail/optional_member.hpp>
@@ -67,7 +68,7 @@ template <VendorPolicy Policy>
 class Matcher final : public AnyMatcher {
  public:
   explicit Matcher(Policy policy)
-      : AnyMatcher(policy.word(), has_score, prunable, List::template has<check::Id>), policy_(std::move(policy)) {}
+      : AnyMatcher(policy.word(), has_score, prunable, checks<check::Id>), policy_(std::move(policy)) {}
 
   bool match(const Job& job, Scratch& scratch) const override {
     Search<Policy> search(policy_, job, scratch);
@@ -100,7 +101,7 @@ class Matcher final : public AnyMatcher {
       const std::int64_t count = fewest(*job.request, kinds);
       Need least{.possible = false};
       for (const DeviceState& kind : kinds) {
-        if (List::template has<check::Model> && !search.admits_model(kind)) continue;
+        if (checks<check::Model> && !search.admits_model(kind)) continue;
         const Need one = need_of(*job.request, kind, count, job.preferences->devices.mutex);
         least = least.possible ? smaller(least, one) : one;
       }
@@ -139,6 +140,8 @@ class Matcher final : public AnyMatcher {
   GPUALLOC_CHECK_OPTIONAL_FLAG(Policy, scores_share);
 
   using List = typename Policy::Checks;
+  template <class Check>
+  static constexpr bool checks = List::template has<Check>;
   static constexpr bool has_score = requires(const Policy& policy, const Outcome& outcome) { policy.score(outcome); };
   static constexpr bool prunable = requires { requires Policy::prunable; };
 
@@ -155,21 +158,21 @@ class Matcher final : public AnyMatcher {
   [[nodiscard]] Need need_of(const Request& request, const DeviceState& kind, std::int64_t count, bool mutex) const {
     const Share wanted = policy_.share(request, kind);
     Need need;
-    if constexpr (List::template has<check::Health>) {
+    if constexpr (checks<check::Health>) {
       bool own_cores = true;
       if constexpr (requires { policy_.cores_of(kind); }) own_cores = policy_.cores_of(kind) == kind.total.cores;
-      const bool whole =
-          List::template has<check::Whole> && own_cores && wanted.cores == 100 && kind.total.cores == 100;
-      if (List::template has<check::Idle> || (List::template has<check::Mutex> && mutex) || whole) need.idle = count;
-      if (List::template has<check::Slots>) need.usable = count;
-      if (List::template has<check::Memory>) need.memory = wanted.memory;
-      if (List::template has<check::Cores> && own_cores) {
-        need.cores =
-            std::max<std::int64_t>(wanted.cores, List::template has<check::Spent> && kind.total.cores > 0 ? 1 : 0);
+      const bool all_cores = own_cores && wanted.cores == 100 && kind.total.cores == 100;
+      const bool alone = checks<check::Idle> || (checks<check::Mutex> && mutex) || (checks<check::Whole> && all_cores);
+      if (alone) need.idle = count;
+      if (checks<check::Slots>) need.usable = count;
+      if (checks<check::Memory>) need.memory = wanted.memory;
+      if (checks<check::Cores> && own_cores) {
+        const std::int64_t least = checks<check::Spent> && kind.total.cores > 0 ? 1 : 0;
+        need.cores = std::max(wanted.cores, least);
       }
     }
     // An instance of a partitioned device is charged by its profile, not by what was asked for.
-    if (List::template has<check::WithinQuota> && !kind.partitioned) {
+    if (checks<check::WithinQuota> && !kind.partitioned) {
       const auto times = std::min<std::int64_t>(count, most_devices);
       need.charged = {0, wanted.memory * times, wanted.cores * times};
     }

@@ -4,6 +4,7 @@
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <gpualloc/core/error.hpp>
+#include <gpualloc/devices/detail/charges.hpp>
 #include <gpualloc/devices/detail/score.hpp>
 #include <gpualloc/devices/grant.hpp>
 #include <memory>
@@ -34,60 +35,10 @@ struct Bank {
   std::uint16_t last = 0;
 };
 
-/// What one owner takes of one device, all containers together.
-struct Charge {
-  Amounts amounts{};
-  std::uint64_t parts = 0;
-  std::uint16_t grant = 0;     // The first of its grants.
-  std::int16_t position = -1;  // Of the device; -1 if the node does not list it.
-  std::uint8_t marks = 0;
-  bool partition = false;
-};
-using Charges = boost::container::small_vector<Charge, 1>;
-
 inline constexpr std::size_t most_grants = 4096;
 
 inline void require_amount(std::int64_t amount, const Field& field) {
   if (amount < 0 || amount > largest_amount) throw Error(field, concat(amount, " is not from 0 to 2^48"));
-}
-
-/// One charge for each device that the grants name, with no position yet.
-inline Charges charges_of(const std::vector<Grant>& grants) {
-  Charges charges;
-  const auto same_device = [&](std::size_t a, std::size_t b) {
-    return grants[a].device == grants[b].device && grants[a].vendor == grants[b].vendor;
-  };
-  for (std::size_t first = 0; first < grants.size(); ++first) {
-    if (std::ranges::any_of(charges, [&](const Charge& made) { return same_device(made.grant, first); })) continue;
-    Charge charge{.grant = static_cast<std::uint16_t>(first)};
-    PodUse use;
-    Amounts container;
-    std::size_t current = first;
-    for (std::size_t at = first; at < grants.size(); ++at) {
-      if (at != first && !same_device(first, at)) continue;
-      if (grants[at].container != grants[current].container || grants[at].role != grants[current].role) {
-        use.add(grants[current].role, std::exchange(container, {}));
-      }
-      current = at;
-      const Share& share = grants[at].share;
-      container += share.amounts();
-      charge.parts |= share.parts;
-      charge.marks |= share.marks;
-      charge.partition = charge.partition || share.partition;
-    }
-    use.add(grants[current].role, container);
-    charge.amounts = use.effective();
-    charges.push_back(charge);
-  }
-  return charges;
-}
-
-inline void occupy(DeviceState& device, const Amounts& amounts, std::uint64_t parts, std::uint8_t marks) noexcept {
-  device.used += amounts;
-  device.parts |= parts;
-  for (std::size_t mark = 0; (marks >> mark) != 0; ++mark) {
-    if (((marks >> mark) & 1U) != 0) ++device.marks[mark];
-  }
 }
 
 struct NodeAccess;
@@ -188,8 +139,8 @@ class NodeState {
   }
 
   static std::uint16_t rank(const std::vector<Device>& all, const Device& device, std::int32_t Device::* number) {
-    return static_cast<std::uint16_t>(
-        std::count_if(all.begin(), all.end(), [&](const Device& other) { return other.*number < device.*number; }));
+    const auto is_lower = [&](const Device& other) { return other.*number < device.*number; };
+    return static_cast<std::uint16_t>(std::count_if(all.begin(), all.end(), is_lower));
   }
 
   void locate(const Allocation& allocation, detail::Charges& charges) const noexcept {
@@ -278,6 +229,10 @@ struct NodeAccess {
   static void refund(NodeState& node, const Allocation& held, const Charges& charges) { node.refund(held, charges); }
   static void clear(NodeState& node) noexcept { node.clear(); }
 };
+
+inline std::span<const DeviceState> devices_in(const NodeState& node, const Bank& bank) noexcept {
+  return node.devices().subspan(bank.first, std::size_t{bank.last} - bank.first);
+}
 
 }  // namespace detail
 }  // namespace gpualloc

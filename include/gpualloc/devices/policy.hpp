@@ -48,14 +48,14 @@ struct Outcome {
   [[nodiscard]] float cohesion() const noexcept {
     float sum = 0;
     for (auto first = picks.begin(); first != picks.end();) {
-      const auto last =
-          std::find_if(first, picks.end(), [&](const Pick& pick) { return pick.container != first->container; });
+      const auto is_another = [&](const Pick& pick) { return pick.container != first->container; };
+      const auto last = std::find_if(first, picks.end(), is_another);
       std::ptrdiff_t largest = 0;
       for (auto one = first; one != last; ++one) {
         const std::int32_t group = device(*one).group;
         if (group == Device::no_group) return 0;
-        largest = std::max(largest,
-                           std::count_if(first, last, [&](const Pick& pick) { return device(pick).group == group; }));
+        const auto in_group = [&](const Pick& pick) { return device(pick).group == group; };
+        largest = std::max(largest, std::count_if(first, last, in_group));
       }
       sum += static_cast<float>(largest) / static_cast<float>(last - first);
       first = last;

@@ -36,8 +36,8 @@ struct Selector {
  private:
   template <class Matches>
   [[nodiscard]] bool admits(Matches matches) const {
-    return (!allow || std::any_of(allow->begin(), allow->end(), matches)) &&
-           std::none_of(deny.begin(), deny.end(), matches);
+    if (allow && std::none_of(allow->begin(), allow->end(), matches)) return false;
+    return std::none_of(deny.begin(), deny.end(), matches);
   }
 };
 
@@ -50,8 +50,8 @@ inline void sort_ids(Selector& ids) {
 
 /// `ids.admits_id(id)`, after `sort_ids`.
 GPUALLOC_NOINLINE inline bool sorted_ids_admit(const Selector& ids, const std::string& id) {
-  return (!ids.allow || std::binary_search(ids.allow->begin(), ids.allow->end(), id)) &&
-         !std::binary_search(ids.deny.begin(), ids.deny.end(), id);
+  if (ids.allow && !std::binary_search(ids.allow->begin(), ids.allow->end(), id)) return false;
+  return !std::binary_search(ids.deny.begin(), ids.deny.end(), id);
 }
 
 }  // namespace detail
@@ -67,7 +67,8 @@ struct Request {
 
   /// The memory that it means on a device that has `total`.
   [[nodiscard]] constexpr std::int64_t memory_of(std::int64_t total) const noexcept {
-    return memory > 0 ? memory : percent > 0 ? total * percent / 100 : total;
+    if (memory > 0) return memory;
+    return percent > 0 ? total * percent / 100 : total;
   }
 
   friend bool operator==(const Request&, const Request&) = default;

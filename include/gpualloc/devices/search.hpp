@@ -16,6 +16,12 @@
 
 namespace gpualloc {
 
+class SearchBase;
+
+namespace choose {
+inline void keep_best_linked(SearchBase& search, std::int64_t count);
+}  // namespace choose
+
 /// The checks that a policy makes of each device, in order. A device is charged to the first that it fails.
 template <class... Check>
 struct Checks {
@@ -95,8 +101,8 @@ class SearchBase {
 
   /// Records a reason against the node, `count` times over. Returns false, for a chooser to pass on.
   bool refuse(const Shortfall& why, std::int64_t count = 1) {
-    scratch_->misses.push_back({why.wanted, why.free, detail::Miss::node,
-                                static_cast<std::int16_t>(std::min<std::int64_t>(count, INT16_MAX)), why.misfit});
+    const auto times = static_cast<std::int16_t>(std::min<std::int64_t>(count, INT16_MAX));
+    scratch_->misses.push_back({.wanted = why.wanted, .free = why.free, .count = times, .misfit = why.misfit});
     return false;
   }
 
@@ -121,17 +127,13 @@ class SearchBase {
     const auto& known = scratch_->asks[job_.ask].models;
     const std::uint32_t key = state.keys.model_key;
     const std::uint32_t last = known[key % known.size()];
-    return key != 0 && last / 2 == key ? last % 2 != 0 : match_model(state);
+    const bool remembered = key != 0 && last / 2 == key;
+    return remembered ? last % 2 != 0 : match_model(state);
   }
 
   /// Whether the request's id selector admits the device, by bisection: a `Workload` keeps the ids sorted.
   [[nodiscard]] bool admits_id(const DeviceState& state) const {
     return request().ids.empty() || detail::sorted_ids_admit(request().ids, state.device->id);
-  }
-
-  /// For `choose::keep_best_linked`.
-  const std::vector<std::size_t>& best_linked(detail::Links links, std::int64_t count) {
-    return scratch_->linked_sets.best(std::move(links), static_cast<std::size_t>(count));
   }
 
  protected:
@@ -141,12 +143,16 @@ class SearchBase {
   [[nodiscard]] std::size_t size() const noexcept { return std::size_t{job_.last} - job_.first; }
 
  private:
+  friend void choose::keep_best_linked(SearchBase& search, std::int64_t count);  // It uses the scratch's memory.
+
   /// Wanted and free: of memory if that is over, else of cores. It takes and returns scalars, which stay in registers.
   [[nodiscard]] GPUALLOC_NOINLINE std::pair<std::int64_t, std::int64_t> tightest_quota(
       Position position, std::int32_t slots, std::int64_t memory, std::int64_t cores) const noexcept {
     const detail::Headroom& room = scratch_->asks[job_.ask].headroom;
-    const Amounts wanted = quota_use(candidate(position, {.memory = memory, .cores = cores, .slots = slots}));
-    return wanted.memory > room.memory ? std::pair(wanted.memory, room.memory) : std::pair(wanted.cores, room.cores);
+    const Share share{.memory = memory, .cores = cores, .slots = slots};
+    const Amounts wanted = quota_use(candidate(position, share));
+    if (wanted.memory > room.memory) return {wanted.memory, room.memory};
+    return {wanted.cores, room.cores};
   }
 
   [[nodiscard]] GPUALLOC_NOINLINE bool match_model(const DeviceState& state) const {
@@ -252,8 +258,10 @@ class Search : public SearchBase {
       const Share whole = policy_->share(request(), state);
       return {1, whole.memory, whole.cores};
     } else {
+      const Request& asked = request();
       const std::int64_t total = state.total.memory;
-      return {1, request().percent > 0 ? total * request().percent / 100 : request().memory_of(total), request().cores};
+      const std::int64_t memory = asked.percent > 0 ? total * asked.percent / 100 : asked.memory_of(total);
+      return {1, memory, asked.cores};
     }
   }
 
@@ -293,7 +301,8 @@ class Search : public SearchBase {
     for (Position at = job().first, last = job().last; at < last; ++at) {
       const Position position = ranked ? at : listed[at];
       const Share share = policy_->share(asked, states[position]);
-      if (const Checked failed = List::test(Trial<Policy>{*policy_, *this, states[position], share, position})) {
+      const Trial<Policy> trial{*policy_, *this, states[position], share, position};
+      if (const Checked failed = List::test(trial)) {
         reject(position, *failed);
       } else {
         passed[found++] = position;
@@ -309,14 +318,17 @@ class Search : public SearchBase {
       const detail::PreferenceKey key_of(*job().preferences);
       std::uint64_t least = UINT64_MAX;
       for (std::size_t at = 0; at < found; ++at) {
-        const std::uint64_t key = keys[at] = key_of(states[passed[at]], added(states[passed[at]]), at);
+        const DeviceState& state = states[passed[at]];
+        const std::uint64_t key = key_of(state, added(state), at);
+        keys[at] = key;
         least = key < least ? key : least;
       }
       if (count == 1) keys[0] = least;
       if (count > 1) detail::sort_keys(keys, found);
     }
     for (std::int64_t at = 0; at < count; ++at) {
-      fill(work.picks.append(), static_cast<Position>(passed[keys[at] & detail::PreferenceKey::place_mask]));
+      const std::uint64_t place = keys[at] & detail::PreferenceKey::place_mask;
+      fill(work.picks.append(), static_cast<Position>(passed[place]));
     }
     return true;
   }

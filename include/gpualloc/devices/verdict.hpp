@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace gpualloc {
@@ -44,18 +45,18 @@ inline std::string describe(const Miss& miss, const Device* device) {
     case Misfit::reported_unhealthy:
       return device != nullptr && device->healthy ? "a pod's record of its grants cannot be trusted" : "unhealthy";
     case Misfit::cordoned: return "cordoned";
-    case Misfit::model:
-      return device == nullptr
-                 ? "model not selected"
-                 : concat("model ", quote(device->model), device->mode.empty() ? "" : " in mode " + quote(device->mode),
-                          " is not selected");
+    case Misfit::model: {
+      if (device == nullptr) return "model not selected";
+      const std::string mode = device->mode.empty() ? "" : " in mode " + quote(device->mode);
+      return concat("model ", quote(device->model), mode, " is not selected");
+    }
     case Misfit::id: return "its id is not selected";
     case Misfit::slots: return amounts("slots");
     case Misfit::exclusive: return "in use, and an idle device is wanted";
     case Misfit::quota: return amounts("namespace quota");
     case Misfit::memory:
-      return amounts("memory") +
-             (device != nullptr && miss.wanted > device->memory ? concat("; it has only ", device->memory) : "");
+      if (device == nullptr || miss.wanted <= device->memory) return amounts("memory");
+      return concat(amounts("memory"), "; it has only ", device->memory);
     case Misfit::cores: return amounts("cores");
     case Misfit::cores_spent: return "all its cores are in use";
     case Misfit::no_instance: return concat("no instance with memory ", miss.wanted, " can be placed");
@@ -96,9 +97,8 @@ inline Verdict verdict_of(const NodeSpec& node, bool fits, double score, std::sp
     if (!fits && miss.count != Miss::untallied) verdict.reasons[to_string(miss.misfit)] += miss.count;
   }
   for (const Grant& grant : verdict.grants) {
-    verdict.devices.push_back(
-        {.device = grant.device,
-         .message = concat("chosen: memory ", grant.share.memory, ", cores ", grant.share.cores)});
+    std::string message = concat("chosen: memory ", grant.share.memory, ", cores ", grant.share.cores);
+    verdict.devices.push_back({.device = grant.device, .message = std::move(message)});
   }
   std::vector<std::string> parts;
   parts.reserve(verdict.reasons.size());
@@ -117,8 +117,8 @@ inline Verdict fit(const NodeState& node, const Workload& workload) {
   detail::Scratch scratch;
   const detail::Judge judge(workload, scratch, [](std::string_view) { return detail::Headroom{}; });
   const bool fits = judge.fits(node);
-  return detail::verdict_of(node.spec(), fits, fits ? judge.score(node) : 0, scratch.picks, scratch.misses,
-                            scratch.out_of);
+  const float score = fits ? judge.score(node) : 0;
+  return detail::verdict_of(node.spec(), fits, score, scratch.picks, scratch.misses, scratch.out_of);
 }
 
 }  // namespace gpualloc

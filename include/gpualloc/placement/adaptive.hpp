@@ -40,11 +40,13 @@ class Adaptive {
     const auto after = detail::Room::of(outlook, shares);
     const std::uint32_t model = node.devices().front().keys.model_key;
     const double price = model < scarcity_.prices.size() ? scarcity_.prices[model] : 0;
-    double gain = waste(outlook, before, node.host_free()) - waste(outlook, after, host_after(node, workload)) -
-                  (price * (before.free - after.free));
+    const double taken = before.free - after.free;
+    const double waste_before = waste(outlook, before, node.host_free());
+    const double waste_after = waste(outlook, after, host_after(node, workload));
+    double gain = waste_before - waste_after - (price * taken);
     for (const Pick& pick : picks) gain -= leftover_charge(outlook, shares[pick.position]);
     if (scarcity_.churn == 0) return gain;
-    return gain - node_delay(outlook, before, after) - (rent(outlook, node) * (before.free - after.free));
+    return gain - node_delay(outlook, before, after) - (rent(outlook, node) * taken);
   }
 
   void rank(const NodeState& node, const Workload& workload, std::span<const Pick> candidates,
@@ -82,11 +84,7 @@ class Adaptive {
     }
     unchecked_ = 0;
     Scarcity now = scarcity_of(nodes);
-    if (!grown && std::abs(now.churn - scarcity_.churn) <= churn_margin &&
-        std::abs(now.idle - scarcity_.idle) <= reserve_margin &&
-        !differ(now.reserves, scarcity_.reserves, reserve_margin) &&
-        !differ(now.prices, scarcity_.prices, price_margin))
-      return false;
+    if (!grown && !has_moved(now)) return false;
     scarcity_ = std::move(now);
     return true;
   }
@@ -131,6 +129,10 @@ class Adaptive {
   struct Supply {
     const DeviceState* like = nullptr;
     double usable = 0;
+
+    [[nodiscard]] int share_for(const Ask& ask) const {
+      return like == nullptr ? detail::unservable : detail::share_wanted(ask, *like);
+    }
   };
 
   static HostAmounts host_after(const NodeState& node, const Workload& workload) noexcept {
@@ -148,14 +150,17 @@ class Adaptive {
     // It nears 1 as the host's amount falls short of what pods that fill the usable share would ask for.
     const auto short_of = [&](std::int64_t amount, double per_share) {
       const double wanted = usable * per_share;
-      return wanted > 1e-9 ? std::exp(-steepness * static_cast<double>(std::max<std::int64_t>(amount, 0)) / wanted) : 0;
+      const auto left = static_cast<double>(std::max<std::int64_t>(amount, 0));
+      return wanted > 1e-9 ? std::exp(-steepness * left / wanted) : 0;
     };
     const double at_stake = usable * (1 - (stranding_relief * scarcity_.churn));
-    double sum = room.loss + (at_stake * ((cpu_weight * short_of(host.cpu, outlook.cpu_per_share)) +
-                                          (memory_weight * short_of(host.memory, outlook.memory_per_share))));
-    sum -= (scarcity_.idle + (room.idle == room.devices && room.idle > 1 ? scarcity_.unbroken : 0)) *
-           static_cast<double>(room.idle);
-    return sum - reserves_of(outlook, room, host);
+    const double for_cpu = cpu_weight * short_of(host.cpu, outlook.cpu_per_share);
+    const double for_memory = memory_weight * short_of(host.memory, outlook.memory_per_share);
+    const double stranded = at_stake * (for_cpu + for_memory);
+    const bool unbroken = room.idle == room.devices && room.idle > 1;
+    const double per_idle_device = scarcity_.idle + (unbroken ? scarcity_.unbroken : 0);
+    const double idle_reserves = per_idle_device * static_cast<double>(room.idle);
+    return room.loss + stranded - idle_reserves - reserves_of(outlook, room, host);
   }
 
   [[nodiscard]] double reserves_of(const detail::Outlook& outlook, const detail::Room& room,
@@ -172,22 +177,25 @@ class Adaptive {
   [[nodiscard]] double node_delay(const detail::Outlook& outlook, const detail::Room& before,
                                   const detail::Room& after) const noexcept {
     const auto squared = [](double share) { return share * share / (detail::whole_share * detail::whole_share); };
-    return scarcity_.churn * std::min(1.0, least_for_large + (outlook.wants_several / large_demand)) *
-           ((joining_weight * squared(before.free)) + (taking_weight * (squared(before.free) - squared(after.free))));
+    const double for_large = std::min(1.0, least_for_large + (outlook.wants_several / large_demand));
+    const double joining = joining_weight * squared(before.free);
+    const double taking = taking_weight * (squared(before.free) - squared(after.free));
+    return scarcity_.churn * for_large * (joining + taking);
   }
 
   /// For each thousandth taken: the reserves that the node would earn if it were empty. So the nodes that scarce large
   /// shapes need are the last to be filled again.
   [[nodiscard]] double rent(const detail::Outlook& outlook, const NodeState& node) const noexcept {
     const detail::Room empty{.idle = std::ssize(node.devices())};
-    return scarcity_.churn * rent_weight * reserves_of(outlook, empty, node.host()) /
-           static_cast<double>(empty.idle * detail::whole_share);
+    const auto all_shares = static_cast<double>(empty.idle * detail::whole_share);
+    return scarcity_.churn * rent_weight * reserves_of(outlook, empty, node.host()) / all_shares;
   }
 
   /// The charge for leaving `left` free on a device. Where pods leave, that device is kept from running empty; and
   /// where leftovers pile up, they are less likely to be filled than the outlook says.
   [[nodiscard]] double leftover_charge(const detail::Outlook& outlook, int left) const noexcept {
-    return std::max(scarcity_.churn, scarcity_.idle / idle_reserve) * leftover_weight * outlook.wants_most * left;
+    const double unlikely_filled = std::max(scarcity_.churn, scarcity_.idle / idle_reserve);
+    return unlikely_filled * leftover_weight * outlook.wants_most * left;
   }
 
   [[nodiscard]] Scarcity scarcity_of(Nodes nodes) const {
@@ -201,15 +209,17 @@ class Adaptive {
       const detail::Outlook& outlook = outlook_of(*node);
       const auto room = detail::Room::of(outlook, detail::free_shares(*node));
       const DeviceState& like = node->devices().front();
-      if (like.keys.model_key >= supplies.size()) supplies.resize(like.keys.model_key + 1);
-      supplies[like.keys.model_key] = {&like, supplies[like.keys.model_key].usable + room.usable()};
+      const std::uint32_t model = like.keys.model_key;
+      if (model >= supplies.size()) supplies.resize(model + 1);
+      supplies[model].like = &like;
+      supplies[model].usable += room.usable();
+      const auto idle_share = static_cast<double>(room.idle * detail::whole_share);
       free += room.free;
-      idle += static_cast<double>(room.idle * detail::whole_share);
-      leftovers += outlook.wants_whole * (room.usable() - static_cast<double>(room.idle * detail::whole_share));
+      idle += idle_share;
+      leftovers += outlook.wants_whole * (room.usable() - idle_share);
       for (const detail::Outlook::Large& shape : outlook.large) {
         if (shape.count > room.idle) break;
-        if (room.holds(shape, node->host_free()))
-          room_for[shape.shape] += static_cast<double>(room.idle) * detail::whole_share;
+        if (room.holds(shape, node->host_free())) room_for[shape.shape] += idle_share;
       }
     }
 
@@ -219,14 +229,13 @@ class Adaptive {
     double arrivals = 0;
     for (const detail::Mix::Shape& shape : shapes_) arrivals += shape.weight;
     scarcity.unbroken = unbroken_reserve * std::exp(-arrivals / unbroken_arrivals);
-    scarcity.idle =
-        idle_reserve *
-        std::clamp(((leftovers / std::max(idle, 1.0)) - backlog_from) / (backlog_to - backlog_from), 0.0, 1.0);
+    const double backlog = leftovers / std::max(idle, 1.0);
+    scarcity.idle = idle_reserve * std::clamp((backlog - backlog_from) / (backlog_to - backlog_from), 0.0, 1.0);
     for (std::size_t at = 0; at < shapes_.size(); ++at) {
-      if (!shapes_[at].ask || shapes_[at].ask->request.count < 2) continue;
+      const std::int64_t count = shapes_[at].ask ? shapes_[at].ask->request.count : 0;
+      if (count < 2) continue;
       const double pressure = room_for[at] > 0 ? std::min(1.0, demand[at] * free / room_for[at]) : 1;
-      scarcity.reserves[at] =
-          reserve_per_device * static_cast<double>(shapes_[at].ask->request.count) * std::sqrt(pressure);
+      scarcity.reserves[at] = reserve_per_device * static_cast<double>(count) * std::sqrt(pressure);
     }
     return scarcity;
   }
@@ -237,11 +246,12 @@ class Adaptive {
     double total = 0;
     for (std::size_t at = 0; at < shapes_.size(); ++at) {
       const auto& [host, ask, weight] = shapes_[at];
+      if (!ask) continue;
       for (const Supply& supply : supplies) {
-        const int share =
-            ask && supply.like != nullptr ? detail::share_wanted(*ask, *supply.like) : detail::whole_share + 1;
-        if (share > detail::whole_share) continue;
-        total += demand[at] = weight * share * static_cast<double>(ask->request.count);
+        const int share = supply.share_for(*ask);
+        if (share == detail::unservable) continue;
+        demand[at] = weight * share * static_cast<double>(ask->request.count);
+        total += demand[at];
         break;
       }
     }
@@ -261,8 +271,7 @@ class Adaptive {
       std::vector<std::size_t> serving;
       double theirs = 0;
       for (std::size_t model = 0; model < supplies.size(); ++model) {
-        if (supplies[model].like == nullptr || detail::share_wanted(*ask, *supplies[model].like) > detail::whole_share)
-          continue;
+        if (supplies[model].share_for(*ask) == detail::unservable) continue;
         serving.push_back(model);
         theirs += supplies[model].usable;
       }
@@ -270,6 +279,14 @@ class Adaptive {
     }
     for (double& price : pressure) price = price_weight * std::min(2.0, price);
     return pressure;
+  }
+
+  [[nodiscard]] bool has_moved(const Scarcity& now) const noexcept {
+    const bool same_churn = std::abs(now.churn - scarcity_.churn) <= churn_margin;
+    const bool same_idle = std::abs(now.idle - scarcity_.idle) <= reserve_margin;
+    if (!same_churn || !same_idle) return true;
+    return differ(now.reserves, scarcity_.reserves, reserve_margin) ||
+           differ(now.prices, scarcity_.prices, price_margin);
   }
 
   static bool differ(const std::vector<double>& a, const std::vector<double>& b, double margin) noexcept {

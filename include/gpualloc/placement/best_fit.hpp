@@ -21,7 +21,9 @@ struct BestFit {
     double left = 0;
     for (const int share : shares) left += share;
     const auto cpu = static_cast<double>(node.host_free().cpu - workload.host.cpu);
-    return std::floor(100 * (1 - (((cpu / largest_cpu) + (left / (most_devices * detail::whole_share))) / 2)));
+    const double cpu_part = cpu / largest_cpu;
+    const double device_part = left / (most_devices * detail::whole_share);
+    return std::floor(100 * (1 - ((cpu_part + device_part) / 2)));
   }
 
   static void rank(const NodeState& node, const Workload& /*workload*/, std::span<const Pick> candidates,

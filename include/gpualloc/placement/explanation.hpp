@@ -12,6 +12,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace gpualloc {
@@ -42,24 +43,24 @@ class Explanation {
 
   /// The number of a node, if it was judged.
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const noexcept {
-    const auto at =
-        std::partition_point(rows_.begin(), rows_.end(), [&](const Row& row) { return row.spec->name < name; });
-    return at == rows_.end() || at->spec->name != name ? std::nullopt
-                                                       : std::optional(static_cast<std::size_t>(at - rows_.begin()));
+    const auto before = [&](const Row& row) { return row.spec->name < name; };
+    const auto at = std::partition_point(rows_.begin(), rows_.end(), before);
+    if (at == rows_.end() || at->spec->name != name) return std::nullopt;
+    return static_cast<std::size_t>(at - rows_.begin());
   }
 
   [[nodiscard]] Verdict verdict(std::size_t at) const {
     const Row& row = rows_.at(at);
-    const std::size_t first_pick = at == 0 ? 0 : rows_[at - 1].picks_end;
-    Verdict verdict = row.served && row.barred
-                          ? Verdict{row.spec->name}
-                          : detail::verdict_of(*row.spec, row.served, row.score,
-                                               std::span(picks_).subspan(first_pick, row.picks_end - first_pick),
-                                               misses_of(at), row.out_of);
+    const bool only_barred = row.served && row.barred;
+    Verdict verdict =
+        only_barred ? Verdict{row.spec->name}
+                    : detail::verdict_of(*row.spec, row.served, row.score, picks_of(at), misses_of(at), row.out_of);
     if (wording_) wording_->word(*row.spec, objections_of(at), verdict);
     for (const detail::Objection& one : objections_of(at)) {
-      if (!one.bars() || verdict.reasons[to_string(one.reason)]++ > 0) continue;
-      verdict.message += detail::concat(verdict.message.empty() ? "" : ", ", to_string(one.reason));
+      if (!one.bars()) continue;
+      const std::string_view reason = to_string(one.reason);
+      const bool is_new = verdict.reasons[reason]++ <= 0;
+      if (is_new) verdict.message += detail::concat(verdict.message.empty() ? "" : ", ", reason);
     }
     return verdict;
   }
@@ -131,6 +132,11 @@ class Explanation {
     return lowest_wins_ ? score < other : score > other;
   }
 
+  [[nodiscard]] std::span<const Pick> picks_of(std::size_t at) const noexcept {
+    const std::size_t first = at == 0 ? 0 : rows_[at - 1].picks_end;
+    return std::span(picks_).subspan(first, rows_[at].picks_end - first);
+  }
+
   [[nodiscard]] std::span<const detail::Objection> objections_of(std::size_t at) const noexcept {
     const std::size_t first = at == 0 ? 0 : rows_[at - 1].objections_end;
     return std::span(objections_).subspan(first, rows_[at].objections_end - first);
@@ -168,11 +174,18 @@ struct ExplanationAccess {
     if (score) all.picks_.insert(all.picks_.end(), scratch.picks.begin(), scratch.picks.end());
     all.misses_.insert(all.misses_.end(), scratch.misses.begin(), scratch.misses.end());
     bool barred = false;
-    for (const Objection& one : objections) barred = all.objections_.emplace_back(one).bars() || barred;
-    all.rows_.push_back({&node.spec(), score.value_or(0), static_cast<std::uint32_t>(all.picks_.size()),
-                         static_cast<std::uint32_t>(all.misses_.size()),
-                         static_cast<std::uint32_t>(all.objections_.size()), static_cast<std::int32_t>(scratch.out_of),
-                         score.has_value(), barred});
+    for (const Objection& one : objections) {
+      all.objections_.push_back(one);
+      barred = barred || one.bars();
+    }
+    all.rows_.push_back({.spec = &node.spec(),
+                         .score = score.value_or(0),
+                         .picks_end = static_cast<std::uint32_t>(all.picks_.size()),
+                         .misses_end = static_cast<std::uint32_t>(all.misses_.size()),
+                         .objections_end = static_cast<std::uint32_t>(all.objections_.size()),
+                         .out_of = static_cast<std::int32_t>(scratch.out_of),
+                         .served = score.has_value(),
+                         .barred = barred});
   }
 
   static void set_wording(Explanation& all, std::shared_ptr<const Wording> wording) {
@@ -185,7 +198,8 @@ struct ExplanationAccess {
   static std::optional<std::size_t> first_best(const Explanation& all) {
     std::optional<std::size_t> first;
     for (std::size_t at = 0; at < all.rows_.size(); ++at) {
-      if (all.rows_[at].fits() && (!first || all.beats(all.rows_[at].score, all.rows_[*first].score))) first = at;
+      const Explanation::Row& row = all.rows_[at];
+      if (row.fits() && (!first || all.beats(row.score, all.rows_[*first].score))) first = at;
     }
     return first;
   }

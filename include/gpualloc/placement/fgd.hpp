@@ -55,7 +55,8 @@ class Fgd {
     detail::FreeShares shares = detail::free_shares(node);
     const double before = table.for_cpu(node.host_free().cpu).fragments(shares);
     detail::take_shares(shares, node, picks);
-    return squashed(before - table.for_cpu(node.host_free().cpu - workload.host.cpu).fragments(shares));
+    const double after = table.for_cpu(node.host_free().cpu - workload.host.cpu).fragments(shares);
+    return squashed(before - after);
   }
 
   void rank(const NodeState& node, const Workload& workload, std::span<const Pick> candidates,
@@ -71,7 +72,8 @@ class Fgd {
         ranks[at] = ranks[at - 1];
         continue;
       }
-      const int was = std::exchange(shares[position], detail::free_share(device, candidates[at].share.amounts()));
+      const int left = detail::free_share(device, candidates[at].share.amounts());
+      const int was = std::exchange(shares[position], left);
       ranks[at] = squashed(before - after.fragments(shares));
       shares[position] = was;
     }
@@ -88,6 +90,13 @@ class Fgd {
   using Shape = detail::Mix::Shape;
   struct Table;
 
+  /// A shape that wants more than one device.
+  struct Several {
+    std::int64_t count;
+    std::int64_t cpu;
+    double weight;
+  };
+
   /// The part of the mix that a node has the CPU for.
   struct Row {
     const Table* table;
@@ -101,8 +110,8 @@ class Fgd {
         lost += share * (1 - by_share[table->share_level[static_cast<std::size_t>(share)]]);
         idle += share == detail::whole_share ? 1 : 0;
       }
-      for (const auto& [count, least_cpu, weight] : table->several) {
-        if (count <= idle && least_cpu <= cpu) lost -= weight * idle * detail::whole_share;
+      for (const Several& shape : table->several) {
+        if (shape.count <= idle && shape.cpu <= cpu) lost -= shape.weight * idle * detail::whole_share;
       }
       return lost;
     }
@@ -113,7 +122,7 @@ class Fgd {
     std::vector<std::int64_t> cpus;                                    // Distinct and ascending.
     std::array<std::uint16_t, detail::whole_share + 1> share_level{};  // How many distinct shares are at most this.
     std::vector<double> weights;                                       // By CPU level, then share level; cumulative.
-    std::vector<std::tuple<std::int64_t, std::int64_t, double>> several;
+    std::vector<Several> several;
 
     [[nodiscard]] std::size_t cpu_level(std::int64_t cpu) const noexcept {
       return static_cast<std::size_t>(std::upper_bound(cpus.begin(), cpus.end(), cpu) - cpus.begin());
@@ -140,10 +149,10 @@ class Fgd {
     for (const Shape& shape : target_) total += shape.weight;
     std::vector<std::pair<const Shape*, std::size_t>> singles;
     for (const Shape& shape : target_) {
-      const int share = shape.ask ? detail::share_wanted(*shape.ask, like) : detail::whole_share + 1;
-      if (share > detail::whole_share) continue;
+      const int share = shape.ask ? detail::share_wanted(*shape.ask, like) : detail::unservable;
+      if (share == detail::unservable) continue;
       if (shape.ask->request.count > 1) {
-        table.several.emplace_back(shape.ask->request.count, shape.host.cpu, shape.weight / total);
+        table.several.push_back({shape.ask->request.count, shape.host.cpu, shape.weight / total});
         continue;
       }
       singles.emplace_back(&shape, static_cast<std::size_t>(share));
@@ -157,10 +166,13 @@ class Fgd {
     const std::size_t width = table.width();
     table.weights.resize((table.cpus.size() + 1) * width);
     for (const auto& [shape, share] : singles) {
-      table.weights[(table.cpu_level(shape->host.cpu) * width) + table.share_level[share]] += shape->weight / total;
+      const std::size_t row = table.cpu_level(shape->host.cpu) * width;
+      table.weights[row + table.share_level[share]] += shape->weight / total;
     }
-    for (std::size_t at = 1; at < table.weights.size(); ++at)
-      table.weights[at] += at % width == 0 ? 0 : table.weights[at - 1];
+    // Sum along each row, then down each column.
+    for (std::size_t at = 1; at < table.weights.size(); ++at) {
+      if (at % width != 0) table.weights[at] += table.weights[at - 1];
+    }
     for (std::size_t at = width; at < table.weights.size(); ++at) table.weights[at] += table.weights[at - width];
     return table;
   }

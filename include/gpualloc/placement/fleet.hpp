@@ -4,7 +4,9 @@
 #include <gpualloc/core/finding.hpp>
 #include <gpualloc/core/ledger.hpp>
 #include <gpualloc/core/result.hpp>
+#include <gpualloc/placement/detail/allocations.hpp>
 #include <gpualloc/placement/detail/name_ranks.hpp>
+#include <gpualloc/placement/detail/prefetch.hpp>
 #include <gpualloc/placement/detail/selection.hpp>
 #include <gpualloc/placement/explanation.hpp>
 #include <gpualloc/placement/group_member.hpp>
@@ -119,7 +121,7 @@ class Fleet {
   /// Replaces what the owner's reservation holds, even if that over-commits a device, and keeps its deadline.
   /// False if it has none. @throws Error if the allocation is malformed.
   bool amend(const Owner& owner, Allocation allocation) {
-    validate(owner, allocation);
+    detail::require_well_formed(owner, allocation);
     Holding* reserved = ledger_.find(owner, detail::at_stage(Stage::reserved));
     if (reserved == nullptr) return false;
     books_.leave(*reserved);
@@ -133,8 +135,8 @@ class Fleet {
   [[nodiscard]] Explanation explain(const Owner& owner, const Workload& workload, Candidates among = {}) const {
     const std::vector<const Holding*> own = ledger_.of(owner);
     detail::Scratch scratch;
-    const detail::Judge judge(workload, scratch,
-                              [&](std::string_view word) { return headroom(owner.ns(), word, own); });
+    const auto headroom_of = [&](std::string_view word) { return headroom(owner.ns(), word, own); };
+    const detail::Judge judge(workload, scratch, headroom_of);
     const bool lowest_wins = strategy_ == nullptr && workload.preferences.spread_nodes;
     const std::vector<const NodeState*> chosen = among ? nodes(*among) : std::vector<const NodeState*>();
     Explanation all;
@@ -172,18 +174,17 @@ class Fleet {
   /// An owner that is not yet `running` may be placed again, and keeps a reservation that differs from this.
   /// @throws Error if the allocation is malformed.
   void restore(const Owner& owner, Allocation allocation, bool running = true) {
-    validate(owner, allocation);
+    detail::require_well_formed(owner, allocation);
     const Holding* reserved = ledger_.find(owner, detail::at_stage(Stage::reserved));
-    // A running owner that shows no grants yet may still be about to get the reserved ones written.
-    if (reserved != nullptr && (same_grants(reserved->second.value.allocation, allocation) ||
-                                (running && (!allocation.grants.empty() || reserved->second.value.charges.empty())))) {
+    if (reserved != nullptr && detail::ends_reservation(reserved->second.value, allocation, running)) {
       end(owner, detail::at_stage(Stage::reserved));
       reserved = nullptr;
     }
     Holding* stored = ledger_.find(owner, detail::at_stage(Stage::confirmed));
-    const bool given_up = reserved != nullptr && !running && stored != nullptr && !stored->second.value.charged &&
-                          same_grants(stored->second.value.allocation, allocation);
-    if (stored != nullptr && stored->second.value.allocation == allocation) {
+    const detail::Booking* before = stored == nullptr ? nullptr : &stored->second.value;
+    const bool placed_again = reserved != nullptr && !running && before != nullptr && !before->charged;
+    const bool given_up = placed_again && detail::same_grants(before->allocation, allocation);
+    if (before != nullptr && before->allocation == allocation) {
       ledger_.confirm(*stored, owner);
     } else {
       end(owner, detail::at_stage(Stage::confirmed));
@@ -370,9 +371,8 @@ class Fleet {
 
   /// One of the owner's holdings has ended, and if that was the last it has departed. Returns true, to pass on.
   bool note_end(const Owner& owner, bool for_good) {
-    if (strategy_ != nullptr && ledger_.find(owner, detail::any_holding) == nullptr &&
-        strategy_->departed(owner, for_good))
-      cache_.clear();
+    const bool tell = strategy_ != nullptr && ledger_.find(owner, detail::any_holding) == nullptr;
+    if (tell && strategy_->departed(owner, for_good)) cache_.clear();
     return true;
   }
 
@@ -392,30 +392,6 @@ class Fleet {
                                           const std::vector<const Holding*>& except) const {
     const auto* account = books_.account(ns, vendor);
     return account == nullptr ? detail::Headroom{} : detail::Headroom::of(account->quota, used(account, except));
-  }
-
-  /// Whether both are the same decision, whatever else a stored object has added to it.
-  static bool same_grants(const Allocation& a, const Allocation& b) {
-    return a.node == b.node && std::ranges::equal(a.grants, b.grants, [](const Grant& x, const Grant& y) {
-             return x.device == y.device && x.vendor == y.vendor && x.container == y.container &&
-                    x.share.amounts() == y.share.amounts() && x.share.parts == y.share.parts;
-           });
-  }
-
-  static void validate(const Owner& owner, const Allocation& allocation) {
-    try {
-      if (allocation.node.empty()) throw Error({{}, "node"}, "\"\" is not a node name");
-      if (allocation.grants.size() > detail::most_grants) throw Error({{}, "grants"}, "there are more than 4096");
-      detail::require_amount(allocation.host.cpu, {{}, "cpu"});
-      detail::require_amount(allocation.host.memory, {{}, "memory"});
-      for (const Grant& grant : allocation.grants) {
-        detail::require_amount(grant.share.slots, {{}, "grant slots"});
-        detail::require_amount(grant.share.memory, {{}, "grant memory"});
-        detail::require_amount(grant.share.cores, {{}, "grant cores"});
-      }
-    } catch (const Error& error) {
-      throw Error({detail::pod_label(owner), error.field()}, error.problem());
-    }
   }
 
   static std::vector<DeviceHolding> describe(std::vector<const Holding*> holdings) {

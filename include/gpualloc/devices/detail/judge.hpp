@@ -6,6 +6,7 @@
 #include <gpualloc/devices/workload.hpp>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace gpualloc::detail {
@@ -45,8 +46,7 @@ class Judge {
     begin(node);
     bool fresh_order = true;
     for (std::size_t first = 0, last = 0; first < asks.size(); first = last) {
-      while (last < asks.size() && asks[last].container == asks[first].container && asks[last].role == asks[first].role)
-        ++last;
+      last = end_of_container(asks, first);
       if (fresh_order) reverse_register_order(node);
       fresh_order = asks[first].role != Role::app;
       const std::size_t picked_before = work.picks.size();
@@ -58,9 +58,9 @@ class Judge {
       }
       if (last < asks.size()) carry_on(node, std::span(asks).subspan(first, last - first), picked_before);
     }
-    return work.picks.size() <= most_grants ||
-           refuse({Misfit::too_few_devices, static_cast<std::int64_t>(work.picks.size()),
-                   static_cast<std::int64_t>(most_grants)});
+    if (work.picks.size() <= most_grants) return true;
+    const auto picked = static_cast<std::int64_t>(work.picks.size());
+    return refuse({Misfit::too_few_devices, picked, std::int64_t{most_grants}});
   }
 
   /// HAMi's score of a node that fits: its load before the pod, and the terms of the vendors that it gets devices of.
@@ -68,15 +68,15 @@ class Judge {
     const std::vector<Ask>& asks = workload_->asks();
     if (asks.empty()) return 0;
     float sum = node.score();
-    for (const Bank& bank : adds_to_score_ ? NodeAccess::banks(node) : std::span<const Bank>()) {
+    if (!adds_to_score_) return sum;
+    for (const Bank& bank : NodeAccess::banks(node)) {
       std::vector<Pick> own;
       for (const Pick& pick : scratch_->picks) {
         if (pick.position >= bank.first && pick.position < bank.last) own.push_back(pick);
       }
       if (own.empty()) continue;
-      const auto devices = node.devices().subspan(bank.first, std::size_t{bank.last} - bank.first);
-      sum += matcher_of(asks[own.front().ask].policy)
-                 .score({node.devices(), devices, own, workload_->preferences.spread_nodes});
+      const Outcome outcome{node.devices(), devices_in(node, bank), own, workload_->preferences.spread_nodes};
+      sum += matcher_of(asks[own.front().ask].policy).score(outcome);
     }
     return sum;
   }
@@ -87,6 +87,14 @@ class Judge {
   }
 
  private:
+  /// The requests of one container are adjacent. This is the place after those that begin at `first`.
+  static std::size_t end_of_container(const std::vector<Ask>& asks, std::size_t first) noexcept {
+    const Ask& head = asks[first];
+    std::size_t last = first + 1;
+    while (last < asks.size() && asks[last].container == head.container && asks[last].role == head.role) ++last;
+    return last;
+  }
+
   [[nodiscard]] bool refuse(const Shortfall& why) const {
     scratch_->misses.push_back({.wanted = why.wanted, .free = why.free, .misfit = why.misfit});
     scratch_->out_of = 0;
@@ -97,8 +105,8 @@ class Judge {
     const HostAmounts& wanted = workload_->host;
     const HostAmounts& free = node.host_free();
     if (wanted.cpu > 0 && wanted.cpu > free.cpu) return refuse({Misfit::host_cpu, wanted.cpu, free.cpu});
-    return wanted.memory == 0 || wanted.memory <= free.memory ||
-           refuse({Misfit::host_memory, wanted.memory, free.memory});
+    if (wanted.memory == 0 || wanted.memory <= free.memory) return true;
+    return refuse({Misfit::host_memory, wanted.memory, free.memory});
   }
 
   void begin(const NodeState& node) const {
@@ -123,8 +131,13 @@ class Judge {
 
   [[nodiscard]] Job job(std::size_t ask, Position first, Position last) const noexcept {
     const Ask& one = workload_->asks()[ask];
-    return {&one.request,  &workload_->preferences,         first,   last,
-            one.container, static_cast<std::uint16_t>(ask), one.role};
+    return {.request = &one.request,
+            .preferences = &workload_->preferences,
+            .first = first,
+            .last = last,
+            .container = one.container,
+            .ask = static_cast<std::uint16_t>(ask),
+            .role = one.role};
   }
   [[nodiscard]] Job job(const NodeState& node, std::size_t ask) const noexcept {
     for (const Bank& bank : NodeAccess::banks(node)) {
@@ -138,25 +151,25 @@ class Judge {
     Scratch& work = *scratch_;
     const Role role = served.front().role;
     for (const Bank& bank : NodeAccess::banks(node)) {  // HAMi sorts every vendor's devices for every container.
-      if (std::none_of(served.begin(), served.end(),
-                       [&](const Ask& ask) { return ask.policy.word() == bank.vendor; })) {
-        sort_by_preference(work, bank.first, bank.last, workload_->preferences,
-                           [](const DeviceState&) { return Amounts{}; });
-      }
+      const auto asks_for_it = [&](const Ask& ask) { return ask.policy.word() == bank.vendor; };
+      if (std::any_of(served.begin(), served.end(), asks_for_it)) continue;
+      const auto nothing_added = [](const DeviceState&) { return Amounts{}; };
+      sort_by_preference(work, bank.first, bank.last, workload_->preferences, nothing_added);
     }
-    if (role != Role::init && work.devices.data() == work.before.data()) {
+    const bool keeps_running = role != Role::init;
+    if (keeps_running && work.devices.data() == work.before.data()) {
       work.changed.assign(work.before.begin(), work.before.end());
       work.devices = work.changed;
     }
     Amounts run;
     for (std::size_t at = picked_before; at < work.picks.size(); ++at) {
       const Pick& pick = work.picks[at];
-      if (role != Role::init)
-        occupy(work.changed[pick.position], pick.share.amounts(), pick.share.parts, pick.share.marks);
-      run += pick.share.amounts();
-      if (under_quota_ && (at + 1 == work.picks.size() || work.picks[at + 1].position != pick.position)) {
-        work.use[pick.position].add(role, std::exchange(run, {}));
-      }
+      const Share& share = pick.share;
+      if (keeps_running) occupy(work.changed[pick.position], share.amounts(), share.parts, share.marks);
+      if (!under_quota_) continue;
+      run += share.amounts();
+      const bool ends_run = at + 1 == work.picks.size() || work.picks[at + 1].position != pick.position;
+      if (ends_run) work.use[pick.position].add(role, std::exchange(run, {}));
     }
   }
 
@@ -172,9 +185,10 @@ inline std::vector<Grant> grants_of(const NodeSpec& node, std::span<const Pick> 
   grants.reserve(picks.size());
   for (const Pick& pick : picks) {
     const Device& device = node.devices[pick.position];
-    const auto after = std::find_if(grants.rbegin(), grants.rend(),
-                                    [&](const Grant& made) { return made.container <= pick.container; });
-    grants.insert(after.base(), {device.vendor, device.id, pick.share, pick.container, pick.role})->share.slots = 1;
+    const auto comes_before = [&](const Grant& made) { return made.container <= pick.container; };
+    const auto place = std::find_if(grants.rbegin(), grants.rend(), comes_before).base();
+    const auto grant = grants.insert(place, {device.vendor, device.id, pick.share, pick.container, pick.role});
+    grant->share.slots = 1;
   }
   return grants;
 }

@@ -65,7 +65,8 @@ inline void try_every_set(const Links& links, std::int64_t strongest, std::size_
     best.offer(set, sum);
     return;
   }
-  for (std::size_t next = set.empty() ? 0 : set.back() + 1; next + (count - set.size()) <= links.size(); ++next) {
+  const std::size_t missing = count - set.size();
+  for (std::size_t next = set.empty() ? 0 : set.back() + 1; next + missing <= links.size(); ++next) {
     std::int64_t gain = 0;
     for (const std::size_t member : set) gain += links.at(member, next);
     set.push_back(next);

@@ -27,16 +27,15 @@ class PreferenceKey {
       load = static_cast<std::uint32_t>(device.used.slots);
     } else if (policy.load != Load::ignored) {
       const Amounts used = device.used + added;
-      // A score is never negative, so its bits sort as it does.
-      const std::uint32_t bits =
-          (used.slots | used.memory | used.cores) == 0
-              ? 0
-              : std::bit_cast<std::uint32_t>(load_score(used, device.total, preferences_->weights));
+      const bool unused = (used.slots | used.memory | used.cores) == 0;
+      const float score = unused ? 0.0F : load_score(used, device.total, preferences_->weights);
+      const auto bits = std::bit_cast<std::uint32_t>(score);  // It is never negative, so its bits sort as it does.
       load = policy.load == Load::high_score ? ~bits : bits;
     }
-    const std::uint64_t numa =
-        policy.numa == Numa::ignored ? 0 : device.keys.numa_rank ^ (policy.numa == Numa::low_first ? 0 : place_mask);
-    const std::uint64_t head = policy.numa == Numa::high_on_ties ? (load << 10U) | numa : (numa << 32U) | load;
+    const std::uint64_t reversal = policy.numa == Numa::low_first ? 0 : place_mask;
+    const std::uint64_t numa = policy.numa == Numa::ignored ? 0 : device.keys.numa_rank ^ reversal;
+    const bool load_first = policy.numa == Numa::high_on_ties;
+    const std::uint64_t head = load_first ? (load << 10U) | numa : (numa << 32U) | load;
     const std::uint64_t index = policy.high_index ? device.keys.index_rank ^ place_mask : 0;
     return (head << 20U) | (index << 10U) | place;
   }

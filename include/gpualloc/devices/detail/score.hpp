@@ -19,8 +19,10 @@ inline float load_score(const Amounts& used, const Amounts& total, const Weights
   const auto term = [](std::int64_t weight, std::int64_t part, std::int64_t whole) {
     return rounded(static_cast<float>(weight) * (static_cast<float>(part) / static_cast<float>(whole)));
   };
-  return rounded(10.0F * ((term(weights.slot, used.slots, total.slots) + term(weights.core, used.cores, total.cores)) +
-                          term(weights.memory, used.memory, total.memory)));
+  const float slots = term(weights.slot, used.slots, total.slots);
+  const float cores = term(weights.core, used.cores, total.cores);
+  const float memory = term(weights.memory, used.memory, total.memory);
+  return rounded(10.0F * ((slots + cores) + memory));
 }
 
 }  // namespace gpualloc::detail

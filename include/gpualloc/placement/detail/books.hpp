@@ -70,15 +70,10 @@ class Books {
     NodeState fresh(std::move(spec));
     FleetNode& node = open(fresh.name());
     if (node.listed && node.spec() == fresh.spec()) return;
-    for (DeviceState& state : NodeAccess::states(fresh)) {
-      state.keys.model_key = models_
-                                 .try_emplace(concat(state.device->vendor, '\0', state.device->model),
-                                              static_cast<std::uint32_t>(models_.size() + 1))
-                                 .first->second;
-    }
+    for (DeviceState& state : NodeAccess::states(fresh)) state.keys.model_key = model_key_of(*state.device);
+    const std::ptrdiff_t place = place_of(node.name());
     if (!node.listed) {
       forget_ranks();
-      const std::ptrdiff_t place = place_of(node.name());
       listed_.insert(listed_.begin() + place, &node);
       Specs& specs = own_specs();
       specs.emplace(specs.begin() + place);
@@ -86,9 +81,9 @@ class Books {
     }
     index_.take_out(node);
     replace(node, std::move(fresh));
-    own_specs()[static_cast<std::size_t>(place_of(node.name()))] = NodeAccess::spec(node);
+    own_specs()[static_cast<std::size_t>(place)] = NodeAccess::spec(node);
     index_.put_in_changed(node, listed_.size());
-    twins_.follow_change(listed_, static_cast<std::uint32_t>(place_of(node.name())));
+    twins_.follow_change(listed_, static_cast<std::uint32_t>(place));
     touch(node);
   }
 
@@ -118,8 +113,8 @@ class Books {
     const auto tenant = tenants_.find(ns);
     if (tenant == tenants_.end()) return nullptr;
     const auto& accounts = tenant->second.accounts;
-    const auto at =
-        std::find_if(accounts.begin(), accounts.end(), [&](const auto& one) { return one.vendor == vendor; });
+    const auto is_vendors = [&](const Tenant::Account& one) { return one.vendor == vendor; };
+    const auto at = std::find_if(accounts.begin(), accounts.end(), is_vendors);
     return at == accounts.end() ? nullptr : &*at;
   }
 
@@ -205,6 +200,12 @@ class Books {
     return at != nodes_.end() ? at->second : nodes_.try_emplace(name, NodeSpec{.name = name}).first->second;
   }
 
+  /// From 1, in the order in which the models were first seen.
+  std::uint32_t model_key_of(const Device& device) {
+    const auto next = static_cast<std::uint32_t>(models_.size() + 1);
+    return models_.try_emplace(concat(device.vendor, '\0', device.model), next).first->second;
+  }
+
   [[nodiscard]] std::ptrdiff_t place_of(std::string_view name) const {
     const auto before = [&](const NodeState* node) { return node->name() < name; };
     return std::partition_point(listed_.begin(), listed_.end(), before) - listed_.begin();
@@ -232,7 +233,8 @@ class Books {
     static_cast<NodeState&>(node) = std::move(fresh);
     node.sound = {};
     for (FleetHolding* holding : node.holdings) {
-      NodeAccess::locate(node, holding->second.value.allocation, holding->second.value.charges);
+      Booking& booking = holding->second.value;
+      NodeAccess::locate(node, booking.allocation, booking.charges);
     }
     recount(node);
   }

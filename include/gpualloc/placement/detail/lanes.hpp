@@ -25,8 +25,8 @@ struct alignas(16) Lanes {
   std::array<std::int16_t, 16> at{};
 
   [[nodiscard]] bool covers(const Lanes& need) const noexcept {
-    const auto short_of =
-        std::bit_cast<std::array<std::uint64_t, 2>>((half(0) < need.half(0)) | (half(8) < need.half(8)));
+    const auto lacking = (half(0) < need.half(0)) | (half(8) < need.half(8));
+    const auto short_of = std::bit_cast<std::array<std::uint64_t, 2>>(lacking);
     return (short_of[0] | short_of[1]) == 0;
   }
 
@@ -53,8 +53,10 @@ class LaneScale {
  public:
   explicit LaneScale(std::span<const DeviceState> kinds) noexcept {
     Amounts most;
-    for (const DeviceState& kind : kinds)
-      most = {0, std::max(most.memory, kind.total.memory), std::max(most.cores, kind.total.cores)};
+    for (const DeviceState& kind : kinds) {
+      most.memory = std::max(most.memory, kind.total.memory);
+      most.cores = std::max(most.cores, kind.total.cores);
+    }
     while ((most.memory >> memory_shift_) > top) ++memory_shift_;
     while ((most.cores >> cores_shift_) > top) ++cores_shift_;
     const std::int64_t whole = std::max<std::int64_t>(most.cores >> cores_shift_, 1);
@@ -84,7 +86,10 @@ class LaneScale {
     }
     Lanes lanes;
     std::int16_t best = 0;
-    for (std::size_t lane = by_step.size(); lane-- > 0;) lanes.at[lane] = best = std::max(best, by_step[lane]);
+    for (std::size_t lane = by_step.size(); lane-- > 0;) {
+      best = std::max(best, by_step[lane]);
+      lanes.at[lane] = best;
+    }
     lanes.at[Lanes::cores] = static_cast<std::int16_t>(most_cores);
     lanes.at[Lanes::second_memory] = static_cast<std::int16_t>(second);
     lanes.at[Lanes::idle] = static_cast<std::int16_t>(idle);
@@ -118,16 +123,19 @@ class LaneScale {
   }();
 
   static std::int16_t scaled(std::int64_t amount, int shift) noexcept {
-    return static_cast<std::int16_t>(std::min(std::max<std::int64_t>(amount, 0) >> shift, top + 1) + 1);
+    const std::int64_t shifted = std::max<std::int64_t>(amount, 0) >> shift;
+    return static_cast<std::int16_t>(std::min(shifted, top + 1) + 1);
   }
   [[nodiscard]] std::int16_t memory_lane(std::int64_t amount) const noexcept { return scaled(amount, memory_shift_); }
   [[nodiscard]] std::int16_t cores_lane(std::int64_t amount) const noexcept { return scaled(amount, cores_shift_); }
   [[nodiscard]] std::size_t step(int cores) const noexcept {
-    return steps[static_cast<std::size_t>(std::min<std::int64_t>(((cores - 1) * per_core_) >> 16, 100))];
+    const std::int64_t percent = ((cores - 1) * per_core_) >> 16;
+    return steps[static_cast<std::size_t>(std::min<std::int64_t>(percent, 100))];
   }
 
   int memory_shift_ = 0;
   int cores_shift_ = 0;
   std::int64_t per_core_ = 0;  // Percent for each scaled core, times 2^16.
 };
+
 }  // namespace gpualloc::detail

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace gpualloc::detail {
@@ -42,7 +43,8 @@ class NameRanks {
     for (const Seen& one : seen_) {
       if (one.names.equals(names)) return one.ranks;
     }
-    Seen& made = seen_[next_++ % seen_.size()] = {};
+    Seen& made = seen_[next_++ % seen_.size()];
+    made = {};
     std::vector<char> named(books.listed().size());
     for (const std::string& name : names) {
       made.names.add(name);

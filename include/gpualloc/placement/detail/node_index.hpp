@@ -84,8 +84,9 @@ class NodeIndex {
 
   /// The ranks of the nodes that may have a device with one of these ids, ascending.
   std::vector<std::uint32_t> nodes_with(std::span<NodeState* const> nodes, const std::vector<std::string>& ids) {
-    for (std::uint32_t rank = by_id_.empty() ? 0 : UINT32_MAX; rank < nodes.size(); ++rank)
-      note_ids(*nodes[rank], rank);
+    if (by_id_.empty()) {
+      for (std::uint32_t rank = 0; rank < nodes.size(); ++rank) note_ids(*nodes[rank], rank);
+    }
     std::vector<std::uint32_t> ranks;
     for (const std::string& id : ids) {
       for (auto [at, last] = by_id_.equal_range(TextHash{}(id)); at != last; ++at) ranks.push_back(at->second);
@@ -111,10 +112,8 @@ class NodeIndex {
   }
 
   static Key key_of(const FleetNode& node, std::size_t order) noexcept {
-    return (Key{order == 0 ? ~node.indexed_score : node.indexed_score} << 32U) | node.rank;
-  }
-  static std::span<const DeviceState> devices_of(const FleetNode& node, const Bank& bank) noexcept {
-    return node.devices().subspan(bank.first, std::size_t{bank.last} - bank.first);
+    const std::uint32_t best_lowest = order == 0 ? ~node.indexed_score : node.indexed_score;
+    return (Key{best_lowest} << 32U) | node.rank;
   }
 
   static void file(FleetNode& node, std::array<bool, 2> orders) {
@@ -122,40 +121,52 @@ class NodeIndex {
     const std::span<const Bank> banks = NodeAccess::banks(node);
     for (std::size_t at = 0; at < banks.size(); ++at) {
       NodeClass& own = *node.classes[at];
-      const Lanes lanes = own.scale.free(devices_of(node, banks[at]));
+      const Lanes lanes = own.scale.free(devices_in(node, banks[at]));
       for (std::size_t order = 0; order < 2; ++order) {
         if (orders[order]) own.orders[order].insert(key_of(node, order), lanes);
       }
     }
   }
 
+  static std::vector<DeviceState> kinds_among(std::span<const DeviceState> devices) {
+    std::vector<DeviceState> kinds;
+    for (const DeviceState& state : devices) {
+      const auto alike = [&](const DeviceState& kind) {
+        return kind.keys.model_key == state.keys.model_key && kind.total == state.total &&
+               kind.partitioned == state.partitioned && kind.device->mode == state.device->mode;
+      };
+      if (std::any_of(kinds.begin(), kinds.end(), alike)) continue;
+      kinds.push_back({.total = state.total,
+                       .device = state.device,
+                       .keys = {.model_key = state.keys.model_key},
+                       .partitioned = state.partitioned});
+    }
+    return kinds;
+  }
+
+  /// Equal exactly for the nodes of one class.
+  static std::string signature_of(const std::string& vendor, const std::vector<DeviceState>& kinds) {
+    std::string signature = concat(vendor.size(), ':', vendor);
+    for (const DeviceState& kind : kinds) {
+      const Amounts& total = kind.total;
+      const std::string& mode = kind.device->mode;
+      signature += concat(kind.keys.model_key, ',', total.slots, ',', total.memory, ',', total.cores,
+                          kind.partitioned ? 'p' : 'w', mode.size(), ':', mode);
+    }
+    return signature;
+  }
+
   void classify(FleetNode& node) {
     node.classes.clear();
     for (const Bank& bank : NodeAccess::banks(node)) {
-      std::vector<DeviceState> kinds;
-      for (const DeviceState& state : devices_of(node, bank)) {
-        const auto alike = [&](const DeviceState& kind) {
-          return kind.keys.model_key == state.keys.model_key && kind.total == state.total &&
-                 kind.partitioned == state.partitioned && kind.device->mode == state.device->mode;
-        };
-        if (std::any_of(kinds.begin(), kinds.end(), alike)) continue;
-        kinds.push_back({.total = state.total,
-                         .device = state.device,
-                         .keys = {.model_key = state.keys.model_key},
-                         .partitioned = state.partitioned});
-      }
-      std::string signature = concat(bank.vendor.size(), ':', bank.vendor);
-      for (const DeviceState& kind : kinds) {
-        signature += concat(kind.keys.model_key, ',', kind.total.slots, ',', kind.total.memory, ',', kind.total.cores,
-                            kind.partitioned ? 'p' : 'w', kind.device->mode.size(), ':', kind.device->mode);
-      }
+      std::vector<DeviceState> kinds = kinds_among(devices_in(node, bank));
+      const std::string signature = signature_of(bank.vendor, kinds);
       NodeClass*& own = by_signature_[signature];
       if (own == nullptr) {
         const LaneScale scale(kinds);
-        own = classes_
-                  .emplace_back(std::make_unique<NodeClass>(
-                      NodeClass{bank.vendor, std::move(kinds), NodeAccess::spec(node), scale, signature}))
-                  .get();
+        NodeClass made{bank.vendor, std::move(kinds), NodeAccess::spec(node), scale, signature};
+        classes_.push_back(std::make_unique<NodeClass>(std::move(made)));
+        own = classes_.back().get();
       }
       ++own->nodes;
       node.classes.push_back(own);

@@ -32,8 +32,8 @@ struct Outlook {
     double demand = 0;
     for (std::size_t at = 0; at < shapes.size(); ++at) {
       const auto& [host, ask, weight] = shapes[at];
-      const int share = ask ? share_wanted(*ask, like) : whole_share + 1;
-      if (share > whole_share) continue;
+      const int share = ask ? share_wanted(*ask, like) : unservable;
+      if (share == unservable) continue;
       by_share[static_cast<std::size_t>(share)] += weight;
       const double asked = weight * share * static_cast<double>(ask->request.count);
       demand += asked;
@@ -72,7 +72,9 @@ struct Outlook {
         weights += weight;
       }
       const double missed = weights > 0 ? std::exp(-tries * their_weight / total) : 1;
-      const double lost = (missed * static_cast<double>(left)) + (weights > 0 ? (1 - missed) * sum / weights : 0);
+      const double if_missed = missed * static_cast<double>(left);
+      const double if_taken = weights > 0 ? (1 - missed) * sum / weights : 0;
+      const double lost = if_missed + if_taken;
       loss[left] = static_cast<float>(lost);
       liking[left] = std::exp(-lost / choosy);
     }

@@ -58,8 +58,8 @@ class ScoreCache {
     mix(workload.host.cpu);
     mix(workload.host.memory);
     for (const Ask& ask : workload.asks()) {
-      for (const std::int64_t value : {ask.request.count, ask.request.memory, ask.request.percent, ask.request.cores})
-        mix(value);
+      const Request& request = ask.request;
+      for (const std::int64_t value : {request.count, request.memory, request.percent, request.cores}) mix(value);
     }
     return hash;
   }

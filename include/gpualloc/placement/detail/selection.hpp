@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <gpualloc/core/result.hpp>
+#include <gpualloc/placement/detail/prefetch.hpp>
 #include <gpualloc/placement/detail/score_cache.hpp>
 #include <optional>
 #include <string>
@@ -42,13 +43,9 @@ class Selection {
     } else if (strategy_ != nullptr || judge_->adds_to_score()) {
       judge_survivors();
     } else {
-      // The index knows nothing of CPU and memory. Where those run out first, it offers the same nodes in vain each
-      // time.
-      const auto comparable = [](const Ask& ask) { return matcher_of(ask.policy).comparable(); };
-      const bool can_give_up =
-          workload.check_host && !judge_->under_quota() && std::ranges::all_of(workload.asks(), comparable);
-      const std::size_t patience = can_give_up ? few_candidates : SIZE_MAX;
-      if (!(workload.asks().empty() ? take_first_by_name(patience) : take_first_fit(patience))) reuse_scores(cache);
+      const std::size_t tries = patience_for(workload);
+      const bool finished = workload.asks().empty() ? take_first_by_name(tries) : take_first_fit(tries);
+      if (!finished) reuse_scores(cache);
     }
     if (!best_) return nullptr;
     if (*best_ != last_judged_) std::ignore = assess(strategy_, *judge_, node(*best_));
@@ -62,32 +59,40 @@ class Selection {
     if (asks.empty()) return {Reason::no_fit, who + ": no node has room for it", judge_->workload().host.cpu};
     std::ignore = walks();
     if (over_quota_) {
+      const Shortfall& over = *over_quota_;
       return {Reason::no_fit,
-              concat(who, ": over the quota of its namespace: ", over_quota_->wanted, " wanted, ", over_quota_->free,
-                     " free"),
-              over_quota_->wanted, over_quota_->free};
+              concat(who, ": over the quota of its namespace: ", over.wanted, " wanted, ", over.free, " free"),
+              over.wanted, over.free};
     }
     const Request& request = asks.front().request;
     const std::string_view word = asks.front().policy.word();
     const std::int64_t free = most_free_memory(word);
-    const std::string memory = request.memory > 0
-                                   ? concat("memory ", request.memory)
-                                   : concat(request.percent > 0 ? request.percent : 100, "% of the memory");
+    const std::int64_t percent = request.percent > 0 ? request.percent : 100;
+    const std::string memory =
+        request.memory > 0 ? concat("memory ", request.memory) : concat(percent, "% of the memory");
+    const std::string devices = counted(request.count, printable(word) + " device");
+    const std::string_view rest = asks.size() > 1 ? ", and the rest" : "";
     return {Reason::no_fit,
-            concat(who, ": no node can give it ", counted(request.count, printable(word) + " device"), " with ", memory,
-                   " and ", counted(request.cores, "core"), asks.size() > 1 ? ", and the rest" : "",
-                   "; the most memory free on any one is ", free),
+            concat(who, ": no node can give it ", devices, " with ", memory, " and ", counted(request.cores, "core"),
+                   rest, "; the most memory free on any one is ", free),
             request.memory, free};
   }
 
  private:
   static constexpr std::size_t few_candidates = 16;
+  static constexpr std::size_t most_twins = 256;
 
   /// A walk through the nodes of one class that may fit.
   struct Walk {
     const SortedBlocks* nodes;
     Lanes need;
     SortedBlocks::Cursor cursor{};
+
+    /// The node that it has come to, if its key is below `bound`; else `SortedBlocks::none`.
+    SortedBlocks::Key peek(SortedBlocks::Key bound = SortedBlocks::none) noexcept {
+      return nodes->find(cursor, need, bound);
+    }
+    void advance() noexcept { ++cursor.entry; }
   };
   using Walks = boost::container::small_vector<Walk, 8>;
 
@@ -98,8 +103,16 @@ class Selection {
     return strategy_ == nullptr && judge_->workload().preferences.spread_nodes;
   }
   [[nodiscard]] bool is_candidate(std::uint32_t rank) const {
-    return (among_ == nullptr || std::binary_search(among_->begin(), among_->end(), rank)) &&
-           (test_ == nullptr || (*test_)(rank));
+    if (among_ != nullptr && !std::binary_search(among_->begin(), among_->end(), rank)) return false;
+    return test_ == nullptr || (*test_)(rank);
+  }
+
+  /// How many nodes to try before turning to the remembered scores. The index knows nothing of CPU and memory, so where
+  /// those run out first, it offers the same nodes in vain each time.
+  [[nodiscard]] std::size_t patience_for(const Workload& workload) const {
+    if (!workload.check_host || judge_->under_quota()) return SIZE_MAX;
+    const auto comparable = [](const Ask& ask) { return matcher_of(ask.policy).comparable(); };
+    return std::ranges::all_of(workload.asks(), comparable) ? few_candidates : SIZE_MAX;
   }
 
   void offer(std::uint32_t rank, double score) noexcept {
@@ -132,7 +145,9 @@ class Selection {
       for (const auto& [twin, score] : idle) {
         if (twin == twins[rank]) return score;
       }
-      return idle.size() < 256 ? idle.emplace_back(twins[rank], merit(rank)).second : merit(rank);
+      const double judged = merit(rank);
+      if (idle.size() < most_twins) idle.emplace_back(twins[rank], judged);
+      return judged;
     });
     const std::span<const double> scores = board.scores();
     const auto leader = static_cast<std::uint32_t>(board.leader());
@@ -143,7 +158,10 @@ class Selection {
     }
     double best = Scoreboard::unfit;
     for (std::uint32_t rank = 0; rank < scores.size(); ++rank) {
-      if (scores[rank] > best && is_candidate(rank)) offer(rank, best = scores[rank]);
+      if (scores[rank] > best && is_candidate(rank)) {
+        best = scores[rank];
+        offer(rank, best);
+      }
     }
   }
 
@@ -167,12 +185,14 @@ class Selection {
         need.raise_to(own->scale.needed(one));
         charged.add(asks[ask].role, one.charged);
       }
+      if (!possible) continue;
       const Amounts least = charged.effective();
-      if (possible && (least == Amounts{} || room.allows(least))) {
+      if (least == Amounts{} || room.allows(least)) {
         all.push_back({&own->orders[spread() ? 1 : 0], need});
-      } else if (possible) {
-        over_quota_ = least.memory > room.memory ? Shortfall{Misfit::quota, least.memory, room.memory}
-                                                 : Shortfall{Misfit::quota, least.cores, room.cores};
+      } else if (least.memory > room.memory) {
+        over_quota_ = Shortfall{Misfit::quota, least.memory, room.memory};
+      } else {
+        over_quota_ = Shortfall{Misfit::quota, least.cores, room.cores};
       }
     }
     if (!all.empty()) over_quota_ = {};
@@ -181,9 +201,9 @@ class Selection {
 
   void judge_survivors() {
     for (Walk& walk : walks()) {
-      for (auto key = walk.nodes->find(walk.cursor, walk.need); key != SortedBlocks::none;
-           ++walk.cursor.entry, key = walk.nodes->find(walk.cursor, walk.need)) {
+      for (auto key = walk.peek(); key != SortedBlocks::none; key = walk.peek()) {
         consider(NodeIndex::rank_of(key));
+        walk.advance();
       }
     }
   }
@@ -204,13 +224,13 @@ class Selection {
       auto first = SortedBlocks::none;
       Walk* leader = nullptr;
       for (Walk& walk : all) {
-        if (const auto key = walk.nodes->find(walk.cursor, walk.need, first); key != SortedBlocks::none) {
+        if (const auto key = walk.peek(first); key != SortedBlocks::none) {
           first = key;
           leader = &walk;
         }
       }
       if (leader == nullptr) break;
-      ++leader->cursor.entry;
+      leader->advance();
       last_judged_ = NodeIndex::rank_of(first);
       if (!is_candidate(last_judged_)) continue;
       const FleetNode& next = node(last_judged_);

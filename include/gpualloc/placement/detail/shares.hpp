@@ -13,6 +13,7 @@
 namespace gpualloc::detail {
 
 inline constexpr int whole_share = 1000;
+inline constexpr int unservable = whole_share + 1;  // The share wanted of a device that cannot serve.
 
 /// The thousandths of a device that would be free with `less` taken too.
 inline int free_share(const DeviceState& device, const Amounts& less = {}) noexcept {
@@ -25,18 +26,20 @@ inline int free_share(const DeviceState& device, const Amounts& less = {}) noexc
   return std::min(part(left.memory, device.total.memory), part(left.cores, device.total.cores));
 }
 
-/// The thousandths that a request takes of each device like this one, at least 1; more than a whole if it cannot use
-/// it.
+/// The thousandths that a request takes of each device like this one, at least 1; or `unservable`.
 inline int share_wanted(const Ask& ask, const DeviceState& like) {
-  if (ask.policy.word() != like.device->vendor || !ask.request.models.admits_model(like.device->model))
-    return whole_share + 1;
+  const Device& device = *like.device;
+  if (ask.policy.word() != device.vendor || !ask.request.models.admits_model(device.model)) return unservable;
   const Share share = ask.policy.share(ask.request, {.total = like.total, .device = like.device});
-  const auto part = [](std::int64_t wanted, std::int64_t total) {
-    return total <= 0 ? 0 : std::min<std::int64_t>(((wanted * whole_share) + total - 1) / total, whole_share + 1);
+  const auto part = [](std::int64_t wanted, std::int64_t total) -> std::int64_t {
+    if (total <= 0) return 0;
+    const std::int64_t rounded_up = ((wanted * whole_share) + total - 1) / total;
+    return std::min<std::int64_t>(rounded_up, unservable);
   };
+  const std::int64_t by_memory = part(share.memory, like.total.memory);
+  const std::int64_t by_cores = part(share.cores, like.total.cores);
   const std::int64_t by_slots = like.total.slots == 1 ? whole_share : 1;
-  return static_cast<int>(
-      std::max({part(share.memory, like.total.memory), part(share.cores, like.total.cores), by_slots}));
+  return static_cast<int>(std::max({by_memory, by_cores, by_slots}));
 }
 
 /// Whether a strategy sees no difference between two devices.
@@ -77,9 +80,9 @@ class ByKind {
   /// Valid until the next call.
   template <class Make>
   const Table& get(const DeviceState& like, Make make) {
-    if (like.keys.model_key != 0 &&
-        like.keys.model_key < by_model_.size()) {  // Outside a fleet, nothing tells models apart.
-      for (const auto& [total, table] : by_model_[like.keys.model_key]) {
+    const std::uint32_t model = like.keys.model_key;  // 0 outside a fleet, where nothing tells models apart.
+    if (model != 0 && model < by_model_.size()) {
+      for (const auto& [total, table] : by_model_[model]) {
         if (total == like.total) return table;
       }
     }
@@ -91,9 +94,10 @@ class ByKind {
 
   template <class Make>
   GPUALLOC_NOINLINE const Table& add(const DeviceState& like, Make make) {
-    if (like.keys.model_key >= by_model_.size()) by_model_.resize(like.keys.model_key + 1);
-    auto& tables = by_model_[like.keys.model_key];
-    if (like.keys.model_key == 0 || tables.size() == most_sizes) tables.clear();
+    const std::uint32_t model = like.keys.model_key;
+    if (model >= by_model_.size()) by_model_.resize(model + 1);
+    auto& tables = by_model_[model];
+    if (model == 0 || tables.size() == most_sizes) tables.clear();
     return tables.emplace_back(like.total, make(like)).second;
   }
 

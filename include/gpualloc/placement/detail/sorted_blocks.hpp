@@ -30,13 +30,7 @@ class SortedBlocks {
       if (key >= firsts_[at + 1]) ++at;
     }
     Block& block = *blocks_[at];
-    const std::size_t place = block.place_of(key);
-    std::copy_backward(block.keys.data() + place, block.keys.data() + block.size, block.keys.data() + block.size + 1);
-    std::copy_backward(block.lanes.data() + place, block.lanes.data() + block.size,
-                       block.lanes.data() + block.size + 1);
-    block.keys[place] = key;
-    block.lanes[place] = lanes;
-    ++block.size;
+    block.insert(key, lanes);
     firsts_[at] = block.keys[0];
     maxima_[at].raise_to(lanes);
   }
@@ -45,10 +39,8 @@ class SortedBlocks {
   void erase(Key key) {
     std::size_t at = block_of(key);
     Block& block = *blocks_[at];
-    const std::size_t place = block.place_of(key);
-    std::copy(block.keys.data() + place + 1, block.keys.data() + block.size, block.keys.data() + place);
-    std::copy(block.lanes.data() + place + 1, block.lanes.data() + block.size, block.lanes.data() + place);
-    if (--block.size == 0) {
+    block.erase(key);
+    if (block.size == 0) {
       remove_block(at);
       return;
     }
@@ -98,6 +90,20 @@ class SortedBlocks {
     std::array<Lanes, capacity> lanes{};
 
     [[nodiscard]] std::size_t place_of(Key key) const noexcept { return count_below(keys.data(), size, key); }
+    void insert(Key key, const Lanes& own) noexcept {
+      const std::size_t place = place_of(key);
+      std::copy_backward(keys.data() + place, keys.data() + size, keys.data() + size + 1);
+      std::copy_backward(lanes.data() + place, lanes.data() + size, lanes.data() + size + 1);
+      keys[place] = key;
+      lanes[place] = own;
+      ++size;
+    }
+    void erase(Key key) noexcept {
+      const std::size_t place = place_of(key);
+      std::copy(keys.data() + place + 1, keys.data() + size, keys.data() + place);
+      std::copy(lanes.data() + place + 1, lanes.data() + size, lanes.data() + place);
+      --size;
+    }
     void move_tail(std::size_t from, Block& to) noexcept {
       std::copy(keys.data() + from, keys.data() + size, to.keys.data() + to.size);
       std::copy(lanes.data() + from, lanes.data() + size, to.lanes.data() + to.size);
@@ -107,7 +113,8 @@ class SortedBlocks {
   };
 
   [[nodiscard]] std::size_t block_of(Key key) const noexcept {
-    return std::max<std::size_t>(count_below(firsts_.data(), firsts_.size(), key + 1), 1) - 1;
+    const std::size_t begun = count_below(firsts_.data(), firsts_.size(), key + 1);
+    return std::max<std::size_t>(begun, 1) - 1;
   }
 
   void add_block(std::size_t at) {

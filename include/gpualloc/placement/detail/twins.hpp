@@ -24,8 +24,9 @@ class Twins {
     if (heads_.empty()) return;
     if (std::erase(kinds_, rank) > 0) {
       heads_[rank] = UINT32_MAX;
-      const auto heir = static_cast<std::uint32_t>(std::find(heads_.begin(), heads_.end(), rank) - heads_.begin());
-      std::replace(heads_.begin() + heir, heads_.end(), rank, heir);
+      const auto first_twin = std::find(heads_.begin(), heads_.end(), rank);
+      const auto heir = static_cast<std::uint32_t>(first_twin - heads_.begin());
+      std::replace(first_twin, heads_.end(), rank, heir);
       if (heir < heads_.size()) kinds_.push_back(heir);
     }
     heads_[rank] = head_for(nodes, rank);
