@@ -19,8 +19,9 @@ class Owner {
       : ns_size_(size_of(ns, "namespace")), name_size_(size_of(name, "name")), uid_size_(size_of(uid, "uid")) {
     if (name.empty()) throw Error({"owner", "name"}, "\"\" is not a name");
     text_ = new char[size()];
-    std::copy_n(uid.data(), uid.size(),
-                std::copy_n(name.data(), name.size(), std::copy_n(ns.data(), ns.size(), text_)));
+    char* end = std::copy_n(ns.data(), ns.size(), text_);
+    end = std::copy_n(name.data(), name.size(), end);
+    std::copy_n(uid.data(), uid.size(), end);
     hash_ = static_cast<std::uint32_t>(detail::TextHash{}({text_, ns.size() + name.size()}));
   }
   Owner(const Owner& other)

@@ -53,9 +53,10 @@ inline bool is_covered(const NvPool& pool, IpRange<> block) {
 /// The blocks that nv-ipam passes over. Only those at the ends of an excluded range need a closer look.
 inline IpRangeSet<> closed_blocks(const NvPool& pool) {
   const Grid<AnyIp>& grid = pool.blocks.grid();
-  const IpRange<> sample = grid.block_at(grid.extent().first);
-  if (pool.reserved_in(sample).contains({sample.first, {sample.last.value - (pool.blocks.has_broadcasts() ? 1U : 0U)}}))
-    return IpRangeSet<>{grid.extent()};
+  IpRange<> hosts = grid.block_at(grid.extent().first);  // All blocks reserve the same offsets, so one tells.
+  const IpRangeSet<> reserved = pool.reserved_in(hosts);
+  if (pool.blocks.has_broadcasts()) --hosts.last.value;
+  if (reserved.contains(hosts)) return IpRangeSet<>{grid.extent()};
   std::vector<IpRange<>> runs;
   std::optional<IpRange<>> examined;
   for (const IpRange<>& range : pool.blocks.excluded()) {
@@ -76,11 +77,10 @@ inline std::map<std::string, IpRange<>> kept_entries(const NvPool& pool, const s
   std::map<std::string, IpRange<>> kept;
   std::map<IpRange<>, std::string> holders;
   for (const NvPool::Entry& entry : pool.entries) {
-    if (!nodes.contains(entry.node) || kept.contains(entry.node) || pool.layout.static_prefixes.contains(entry.node) ||
-        !pool.is_block(entry.range) || barred.contains(entry.range) ||
-        (!pool.blocks.shared() && entry.gateway != pool.blocks.gateway_of(entry.range))) {
-      continue;
-    }
+    if (!nodes.contains(entry.node) || kept.contains(entry.node)) continue;
+    if (pool.layout.static_prefixes.contains(entry.node)) continue;
+    if (!pool.is_block(entry.range) || barred.contains(entry.range)) continue;
+    if (!pool.blocks.shared() && entry.gateway != pool.blocks.gateway_of(entry.range)) continue;
     if (const auto [first, added] = holders.emplace(entry.range, entry.node); added) {
       kept.emplace(entry.node, entry.range);
     } else if (!pool.blocks.shared()) {

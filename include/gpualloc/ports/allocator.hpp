@@ -159,7 +159,8 @@ class PortAllocator {
   /// Reports a lookup by name: the UID found, or none for "not found". Do not report a lookup that failed.
   /// Frees the owner's ports, and returns true, if it is gone or another object has its name.
   bool looked_up(const Owner& owner, std::optional<std::string_view> found_uid) {
-    return (!found_uid || !owner.is(Owner(owner.ns(), owner.name(), *found_uid))) && release(owner);
+    const bool still_there = found_uid && owner.is(Owner(owner.ns(), owner.name(), *found_uid));
+    return !still_there && release(owner);
   }
 
   /// Everyone who holds `port`, sorted: more than one only if `restore` recorded a duplicate.
@@ -206,10 +207,8 @@ class PortAllocator {
     std::vector<Finding> found;
     for (const auto& [name, pool] : pools_) {
       for (const Port port : pool.duplicates()) {
-        if (auto shared =
-                detail::duplicate(pool.holders(port), "hostPort", detail::concat("port ", port, where(name)))) {
-          found.push_back(*std::move(shared));
-        }
+        const std::string value = detail::concat("port ", port, where(name));
+        if (auto shared = detail::duplicate(pool.holders(port), "hostPort", value)) found.push_back(*std::move(shared));
       }
     }
     std::sort(found.begin(), found.end());

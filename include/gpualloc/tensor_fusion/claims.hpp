@@ -10,7 +10,6 @@
 
 namespace gpualloc::detail {
 
-inline constexpr std::string_view hex_digits = "0123456789abcdef";
 inline constexpr std::int64_t indices_per_resource = 8;
 
 }  // namespace gpualloc::detail
@@ -33,9 +32,9 @@ inline Claim encode_claim(std::int64_t index, const Keys& keys = Keys()) {
   if (index < 1 || index > index_count) {
     throw Error({"index claim", "index"}, detail::concat(index, " is not from 1 to ", index_count));
   }
-  return {
-      keys.index_resource + detail::hex_digits[static_cast<std::size_t>((index - 1) / detail::indices_per_resource)],
-      ((index - 1) % detail::indices_per_resource) + 1};
+  const auto digit = static_cast<std::size_t>((index - 1) / detail::indices_per_resource);
+  const std::int64_t amount = ((index - 1) % detail::indices_per_resource) + 1;
+  return {keys.index_resource + detail::hex_digits[digit], amount};
 }
 
 /// The index that a pod claims; empty if it claims none. @throws Error if a claim is malformed or two disagree.

@@ -252,8 +252,10 @@ class HostPorts : public detail::PodFollower {
     for (const Owner& id : by_hand_) manual.insert(detail::pod_label(id));
     const auto is_manual = [&](const std::string& label) { return manual.contains(label); };
     Findings found = ports_.findings();
-    std::erase_if(
-        found, [&](const Finding& one) { return is_manual(one.object) && std::ranges::all_of(one.others, is_manual); });
+    const auto all_manual = [&](const Finding& one) {
+      return is_manual(one.object) && std::ranges::all_of(one.others, is_manual);
+    };
+    std::erase_if(found, all_manual);
     return found;
   }
 

@@ -215,9 +215,8 @@ class Indices : public detail::PodFollower {
   /// Whether the holder may be annotated: it is alone, or the first of several none of which is or may be.
   [[nodiscard]] bool is_first(const IndexLock& lock) const {
     const std::vector<Owner> holders = locks_.holders(lock.node, lock.index);
-    return holders.front() == lock.owner && std::all_of(holders.begin() + 1, holders.end(), [&](const Owner& other) {
-             return unannotated_.contains(other);
-           });
+    const auto is_unannotated = [&](const Owner& other) { return unannotated_.contains(other); };
+    return holders.front() == lock.owner && std::all_of(holders.begin() + 1, holders.end(), is_unannotated);
   }
 
   std::vector<Action> due(Time /*now*/, bool all) override {

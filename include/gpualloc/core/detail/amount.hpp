@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <gpualloc/core/quantity.hpp>
 #include <string>
@@ -28,10 +29,9 @@ inline Milli parse_milli(std::string_view text) {
   const std::int64_t scale = milli_of_suffix(text.substr(digits));
   if (digits > 0 && scale != 0 && (scale <= 1000 || number < (1 << 23))) return Milli{number} * scale;
 
-  const Quantity amount(text);
-  const std::int64_t away = amount.value();
-  const std::int64_t whole = amount.is_whole() ? away : away - (away > 0 ? 1 : -1);
-  return (Milli{whole} * 1000) + (amount - Quantity(whole)).milli_value();
+  constexpr Int128 per_milli = 1'000'000;
+  const Int128 nanos = nanos_of(Quantity(text));
+  return (nanos + (nanos < 0 ? 1 - per_milli : per_milli - 1)) / per_milli;
 }
 
 /// An amount that is not negative in whole units, rounded up, and at most the largest 64-bit number.

@@ -12,6 +12,8 @@
 
 namespace gpualloc::detail {
 
+inline constexpr std::string_view hex_digits = "0123456789abcdef";
+
 inline void append(std::string& out, std::string_view text) { out += text; }
 inline void append(std::string& out, char letter) { out += letter; }
 template <std::integral Number>
@@ -54,13 +56,12 @@ constexpr bool is_control(std::string_view letter) noexcept {
 
 /// `text` made safe for a message: control characters and stray bytes become `\xNN`, and a long text is cut.
 inline std::string printable(std::string_view text, std::size_t longest = 320) {
-  constexpr std::string_view hex = "0123456789abcdef";
   std::string out;
   while (!text.empty() && out.size() < longest) {
     const auto lead = static_cast<unsigned char>(text[0]);
     const std::size_t length = utf8_length(text);
     if (length == 0 || ((lead < 0x20 || lead > 0x7E) && is_control(text.substr(0, length)))) {
-      out += {'\\', 'x', hex[lead >> 4U], hex[lead & 15U]};
+      out += {'\\', 'x', hex_digits[lead >> 4U], hex_digits[lead & 15U]};
       text.remove_prefix(1);
     } else {
       out += text.substr(0, length);

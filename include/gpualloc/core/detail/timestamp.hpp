@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <gpualloc/core/detail/text.hpp>
@@ -21,9 +22,10 @@ inline std::string format_civil(Time time, char separator) {
   const std::chrono::year_month_day date(midnight);
   const std::int64_t clock = (second - midnight).count();
   const auto two = [](std::int64_t number) { return concat(number < 10 ? "0" : "", number); };
-  return concat(static_cast<int>(date.year()), '-', two(static_cast<unsigned>(date.month())), '-',
-                two(static_cast<unsigned>(date.day())), separator, two(clock / 3600), ':', two(clock / 60 % 60), ':',
-                two(clock % 60));
+  const auto month = static_cast<unsigned>(date.month());
+  const auto day = static_cast<unsigned>(date.day());
+  return concat(static_cast<int>(date.year()), '-', two(month), '-', two(day), separator, two(clock / 3600), ':',
+                two(clock / 60 % 60), ':', two(clock % 60));
 }
 
 inline std::string format_rfc3339(Time time) { return format_civil(time, 'T') + 'Z'; }
@@ -38,8 +40,11 @@ inline std::optional<Time> parse_civil(std::string_view text, char separator) no
   const auto two = [&](std::size_t at) { return ((text[at] - '0') * 10) + (text[at + 1] - '0'); };
   const int year = std::clamp((two(0) * 100) + two(2), 1680, 2260);
   const auto date = std::chrono::year(year) / two(5) / two(8);
-  if (!date.ok() || two(11) > 23 || two(14) > 59 || two(17) > 59) return std::nullopt;
-  return std::chrono::sys_days(date) + std::chrono::seconds((two(11) * 3600) + (two(14) * 60) + two(17));
+  const int hour = two(11);
+  const int minute = two(14);
+  const int second = two(17);
+  if (!date.ok() || hour > 23 || minute > 59 || second > 59) return std::nullopt;
+  return std::chrono::sys_days(date) + std::chrono::seconds((hour * 3600) + (minute * 60) + second);
 }
 
 inline std::optional<Time> parse_rfc3339(std::string_view text) noexcept {

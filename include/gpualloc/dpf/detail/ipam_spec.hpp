@@ -24,7 +24,7 @@ class IpamSpec {
         calculator_(checked(object["spec"][key_])),
         pool_(render(object)) {}
 
-  [[nodiscard]] bool shared() const noexcept { return key_.ends_with("ubnet"); }
+  [[nodiscard]] bool shared() const noexcept { return key_ == "subnet" || key_ == "ipv4Subnet"; }
   [[nodiscard]] const IpLayout<>& layout() const noexcept { return layout_; }
   [[nodiscard]] const ExclusionCalculator<>& calculator() const noexcept { return calculator_; }
   /// What all its pools share: everything but the exclusions.

@@ -212,6 +212,11 @@ class ServicePass {
     }
   }
 
+  [[nodiscard]] bool has_namespace(const Site& site, const std::string& ns) const {
+    const Snapshot& observed = *pass_.observed;
+    return observed.listed("Namespace", site.name) && observed.find("Namespace", {{}, ns}, site.name) != nullptr;
+  }
+
   /// A child of another name goes first, so that two pools never serve the same addresses.
   void converge(Site& site) {
     const Snapshot& observed = *pass_.observed;
@@ -221,8 +226,7 @@ class ServicePass {
     for (const Json* child : site.children) {
       if (name_of(*child) != name) plan_.remove(*child, "its name is now " + printable(name.name));
     }
-    if (current == nullptr && site.children.empty() &&
-        (!observed.listed("Namespace", site.name) || observed.find("Namespace", {{}, name.ns}, site.name) == nullptr)) {
+    if (current == nullptr && site.children.empty() && !has_namespace(site, name.ns)) {
       plan_.create(child_object("v1", "Namespace", {}, name.ns), "the child needs its namespace");
     }
     site.changing = apply(site, current);

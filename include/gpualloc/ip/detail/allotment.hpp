@@ -126,8 +126,8 @@ class Allotment {
       ahead = ahead.subspan(1);
     };
     std::optional<std::uint32_t> before;
-    for (const std::uint32_t at :
-         sorted_positions(held_.size(), [&](std::size_t one) { return held_[one].first.value; })) {
+    const auto start_of = [&](std::size_t one) { return held_[one].first.value; };
+    for (const std::uint32_t at : sorted_positions(held_.size(), start_of)) {
       const Range& range = held_[at];
       if (before && range.first.value <= held_[*before].last.value) return overlap(*before, at);
       before = at;
@@ -170,7 +170,8 @@ class Allotment {
       const bool empty_handed = claim.live == 0 && !claim.frozen;
       // Dead blocks alone are dropped. Ranges off the grid may still have pods in them.
       if (empty_handed && std::all_of(kept, end, [&](const Range& range) { return grid_.aligns(range); })) kept = end;
-      std::int64_t wanted = claim.frozen ? 0 : quota_ == countless ? countless : quota_ - claim.live;
+      const std::int64_t lacking = quota_ == countless ? countless : quota_ - claim.live;
+      std::int64_t wanted = claim.frozen ? 0 : lacking;
       if (empty_handed && free.empty()) return exhausted(clusters_[at].name);
       while (wanted > 0 && !free.empty()) {
         const Range run = free.take(wanted);

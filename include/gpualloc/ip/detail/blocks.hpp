@@ -99,8 +99,9 @@ class Blocks {
 
   /// A block without its gateway and reserved addresses.
   [[nodiscard]] Set hosts(const Range& block, const std::optional<Address>& gateway) const {
-    const Set inner{
-        Range{{block.first.value + (reserves_first() ? 1U : 0U)}, {block.last.value - (has_broadcasts() ? 1U : 0U)}}};
+    const Address first{block.first.value + (reserves_first() ? 1U : 0U)};
+    const Address last{block.last.value - (has_broadcasts() ? 1U : 0U)};
+    const Set inner{Range{first, last}};
     return gateway ? inner - Set{Range{*gateway, *gateway}} : inner;
   }
 

@@ -50,8 +50,8 @@ class FreeBlocks {
       if (spoilt == end) return;
       start.value = spoilt.value + 1;
     }
-    gap_ = {start,
-            {taken_.empty() ? end.value : std::min<typename Family::Word>(end.value, taken_.front().first.value - 1)}};
+    gap_ = {start, end};
+    if (!taken_.empty()) gap_.last.value = std::min<typename Family::Word>(end.value, taken_.front().first.value - 1);
     left_ = grid_.count(gap_);
   }
 

@@ -152,9 +152,9 @@ class ListingSax {
     } else {
       *place = Json(type);
       // The API server writes a list's kind before its items. Otherwise an item is known by its own kind or shape.
-      if (array && next_is_items_) lists_.push_back(type_of_items(roots_.back()));
-      frames_.push_back(
-          {array && next_is_items_ ? nullptr : place, next_shape_, array, false, array && next_is_items_});
+      const bool items = array && next_is_items_;
+      if (items) lists_.push_back(type_of_items(roots_.back()));
+      frames_.push_back({items ? nullptr : place, next_shape_, array, false, items});
     }
     return true;
   }

@@ -42,8 +42,8 @@ struct NodeWishes {
   static NodeWishes read(const Cursor& pod) {
     NodeWishes wishes;
     for (const Cursor& one : pod["spec"]["tolerations"].items()) wishes.tolerations.push_back(Toleration::read(one));
-    if (const Cursor required =
-            pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"])
+    const Cursor node_affinity = pod["spec"]["affinity"]["nodeAffinity"];
+    if (const Cursor required = node_affinity["requiredDuringSchedulingIgnoredDuringExecution"])
       wishes.affinity = ObjectSelector::of_nodes(required);
     return wishes;
   }

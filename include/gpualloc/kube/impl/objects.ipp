@@ -72,13 +72,14 @@ inline Error partial_listing() {
 
 /// Why a mapping with neither a kind nor metadata is refused.
 inline Error no_object(const Json& mapping) {
+  const auto because = [](const std::string& cause) -> Error {
+    return {{"listing"}, "holds a mapping that is no Kubernetes object; " + cause};
+  };
   const std::string_view message = text_in(mapping, "message");
-  const std::string cause = !message.empty()           ? "it looks like a failed request: " + quote(message)
-                            : mapping.contains("type") ? "it looks like a watch event"
-                            : mapping.empty()
-                                ? "it has neither kind nor metadata"
-                                : concat("it has ", quote(mapping.begin().key()), ", but neither kind nor metadata");
-  return {{"listing"}, "holds a mapping that is no Kubernetes object; " + cause};
+  if (!message.empty()) return because("it looks like a failed request: " + quote(message));
+  if (mapping.contains("type")) return because("it looks like a watch event");
+  if (mapping.empty()) return because("it has neither kind nor metadata");
+  return because(concat("it has ", quote(mapping.begin().key()), ", but neither kind nor metadata"));
 }
 
 GPUALLOC_DECL void ListingCheck::item(const Json& object, const TypeMeta& type, std::size_t depth) {

@@ -228,7 +228,9 @@ GPUALLOC_DECL void Snapshot::apply(const Json& event, std::string_view cluster) 
 }
 
 GPUALLOC_DECL void Snapshot::mark_unreachable(std::string_view cluster, std::string_view why) {
-  (open(cluster) = {}).failure = detail::printable(why);
+  detail::Place& place = open(cluster);
+  place = {};
+  place.failure = detail::printable(why);
 }
 
 GPUALLOC_DECL void Snapshot::forget(std::string_view cluster) {

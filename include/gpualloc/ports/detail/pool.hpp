@@ -65,7 +65,8 @@ class PortPool {
       return;
     }
     std::vector<Holding*>& others = later->second;
-    (first == holding ? first : *std::find(others.begin(), others.end(), holding)) = others.back();
+    Holding*& vacated = first == holding ? first : *std::find(others.begin(), others.end(), holding);
+    vacated = others.back();
     others.pop_back();
     if (others.empty()) later_holders_.erase(later);
   }

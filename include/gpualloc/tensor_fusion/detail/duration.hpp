@@ -4,12 +4,20 @@
 #include <gpualloc/core/detail/text.hpp>
 #include <gpualloc/core/detail/wide.hpp>
 #include <gpualloc/core/time.hpp>
-#include <initializer_list>
 #include <optional>
 #include <string_view>
-#include <utility>
 
 namespace gpualloc::detail {
+
+/// 0 for what is not one of Go's units.
+constexpr std::int64_t tf_nanos_per(std::string_view unit) noexcept {
+  if (unit == "ns") return 1;
+  if (unit == "us" || unit == "µs") return 1'000;
+  if (unit == "ms") return 1'000'000;
+  if (unit == "s") return 1'000'000'000;
+  if (unit == "m") return 60'000'000'000;
+  return unit == "h" ? 3'600'000'000'000 : 0;
+}
 
 /// A Go duration such as `1h30m`. Empty unless it is well formed and positive.
 inline std::optional<Duration> tf_duration(std::string_view text) {
@@ -20,17 +28,7 @@ inline std::optional<Duration> tf_duration(std::string_view text) {
     text.remove_prefix(digits.size());
     const std::string_view unit = text.substr(0, text.find_first_of(number));
     text.remove_prefix(unit.size());
-    Int128 scale = 0;
-    for (const auto& [name, size] :
-         std::initializer_list<std::pair<std::string_view, std::int64_t>>{{"ns", 1},
-                                                                          {"us", 1'000},
-                                                                          {"µs", 1'000},
-                                                                          {"ms", 1'000'000},
-                                                                          {"s", 1'000'000'000},
-                                                                          {"m", 60'000'000'000},
-                                                                          {"h", 3'600'000'000'000}}) {
-      if (unit == name) scale = size;
-    }
+    const Int128 scale = tf_nanos_per(unit);
     const auto parts = split(digits, '.');
     const std::string_view fraction = parts.size() == 2 ? parts[1].substr(0, 9) : "";
     const auto amount = to_integer<std::int64_t>(concat(parts[0], fraction));

@@ -38,8 +38,7 @@ class TfGpuBook {
       }
       stored_.erase(name);
       if (!partitions.empty()) stored_[name] = std::move(partitions);
-      if (const auto on = device ? nodes_.find(device->labels.at("node")) : nodes_.end();
-          on != nodes_.end() && on->second.size() >= most_devices && !on->second.contains(name)) {
+      if (device && !has_place_for(*device)) {
         throw Error({"GPU " + name}, concat("its node has more than ", most_devices, " GPUs"));
       }
     } catch (const Error&) {
@@ -238,6 +237,11 @@ class TfGpuBook {
     return records.end();
   }
 
+  [[nodiscard]] bool has_place_for(const Device& gpu) const {
+    const auto on = nodes_.find(gpu.labels.at("node"));
+    return on == nodes_.end() || on->second.size() < most_devices || on->second.contains(gpu.id);
+  }
+
   [[nodiscard]] Stage stage_of(const Record& held) const {
     return fleet_.allocation(held.id, Stage::reserved) == nullptr ? Stage::confirmed : Stage::reserved;
   }
@@ -314,10 +318,16 @@ class TfGpuBook {
     const Device* old = find(name);
     if (old == nullptr ? !device : device == *old) return;
     std::set<std::string> touched;
-    if (old != nullptr) nodes_[*touched.insert(old->labels.at("node")).first].erase(name);
+    if (old != nullptr) {
+      touched.insert(old->labels.at("node"));
+      nodes_[old->labels.at("node")].erase(name);
+    }
     gpus_.erase(name);
-    if (device)
-      nodes_[*touched.insert(device->labels.at("node")).first].insert(gpus_.emplace(name, *device).first->first);
+    if (device) {
+      touched.insert(device->labels.at("node"));
+      nodes_[device->labels.at("node")].insert(name);
+      gpus_.emplace(name, *device);
+    }
     for (const std::string& node : touched) {
       NodeSpec spec{.name = node};
       for (const std::string& gpu : nodes_[node]) spec.devices.push_back(gpus_.at(gpu));

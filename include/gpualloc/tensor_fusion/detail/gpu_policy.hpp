@@ -80,9 +80,10 @@ struct TfPolicy {
   /// Under the dynamic policy a GPU is in the mode of its holders.
   [[nodiscard]] bool isolates(const DeviceState& gpu) const noexcept {
     const auto mode = static_cast<unsigned>(wanted.isolation);
-    return (static_cast<unsigned>(gpu.device->group) & mode) != 0 &&
-           (gpu.device->mode != "Dynamic" ||
-            gpu.marks[static_cast<std::size_t>(std::countr_zero(mode))] == gpu.used.slots);
+    if ((static_cast<unsigned>(gpu.device->group) & mode) == 0) return false;
+    if (gpu.device->mode != "Dynamic") return true;
+    const auto mark = static_cast<std::size_t>(std::countr_zero(mode));
+    return gpu.marks[mark] == gpu.used.slots;
   }
 
   /// The filters that come before the amounts, and those that come after.
@@ -119,11 +120,6 @@ struct TfPolicy {
 };
 static_assert(VendorPolicy<TfPolicy>);
 
-/// `spec.placement.mode` of a SchedulingConfigTemplate.
-inline std::string tf_placement_mode(const TfObject& config) {
-  return tf_word(config["spec"]["placement"]["mode"], {"NodeCompactGPULowLoad", "CompactFirst", "LowLoadFirst"});
-}
-
 /// The three placement modes: whether the fuller or the emptier node wins, and likewise the GPU.
 struct TfStrategy {
   TfPolicy policy;
@@ -136,7 +132,9 @@ struct TfStrategy {
     const Int128 vram = std::max<std::int64_t>(gpu.total.memory, 1);
     const Int128 tflops = std::max<std::int64_t>(gpu.total.cores, 1);
     const Int128 sum = (70 * tflops * part.memory) + (30 * vram * part.cores);
-    return static_cast<std::int64_t>(std::clamp<Int128>(((2 * sum) + (vram * tflops)) / (2 * vram * tflops), 0, 100));
+    const Int128 whole = vram * tflops;
+    const Int128 percent = ((2 * sum) + whole) / (2 * whole);
+    return static_cast<std::int64_t>(std::clamp<Int128>(percent, 0, 100));
   }
 
   [[nodiscard]] double score(const NodeState& node, const Workload& /*workload*/,

@@ -23,14 +23,11 @@ inline std::int64_t tf_amount(const Cursor& value, bool thousandths) {
   return value ? value.parse(read) : 0;
 }
 
-/// A price or a percentage, in millionths. @throws Error unless it is from 0 to 10^9.
+/// A price or a percentage, in millionths, rounded up. @throws Error unless it is from 0 to 10^9.
 inline std::int64_t tf_millionths(const Cursor& value) {
   const Quantity amount = value.quantity();
   if (amount < Quantity() || amount > Quantity(1'000'000'000)) throw value.expected("an amount from 0 to 10^9");
-  Quantity thousandfold;
-  for (int bit = 9; bit >= 0; --bit)
-    thousandfold = thousandfold + thousandfold + ((1000 >> bit) % 2 == 1 ? amount : Quantity());
-  return thousandfold.milli_value();
+  return static_cast<std::int64_t>((nanos_of(amount) + 999) / 1000);
 }
 
 inline Quantity tf_thousandths(std::int64_t amount) { return Quantity(concat(amount, 'm')); }

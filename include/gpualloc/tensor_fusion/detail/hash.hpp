@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <gpualloc/kube/detail/cursor.hpp>
-#include <gpualloc/tensor_fusion/claims.hpp>
 #include <string>
 #include <string_view>
 

@@ -173,4 +173,9 @@ inline std::string tf_word(const Cursor& field, std::initializer_list<std::strin
   return text;
 }
 
+/// `spec.placement.mode` of a SchedulingConfigTemplate.
+inline std::string tf_placement_mode(const TfObject& config) {
+  return tf_word(config["spec"]["placement"]["mode"], {"NodeCompactGPULowLoad", "CompactFirst", "LowLoadFirst"});
+}
+
 }  // namespace gpualloc::detail

@@ -101,6 +101,11 @@ class TfProvisioning {
     }
   }
 
+  [[nodiscard]] TfObject gpu_node_class() const {
+    const Cursor name = provisioner_["nodeClass"];
+    return pass_->referenced("GPUNodeClass", {"", name.text()}, name.path());
+  }
+
   [[nodiscard]] Json node_class() const {
     if (tf_provisioning_mode(pass_->self) == "Karpenter")
       return provisioner_["karpenterNodeClassRef"].required().json();
@@ -108,9 +113,7 @@ class TfProvisioning {
     reference["group"] = tensor_fusion::default_domain;
     reference["version"] = "v1";
     reference["kind"] = "GPUNodeClass";
-    reference["name"] =
-        pass_->referenced("GPUNodeClass", {"", provisioner_["nodeClass"].text()}, provisioner_["nodeClass"].path())
-            .meta.name;
+    reference["name"] = gpu_node_class().meta.name;
     return reference;
   }
 
@@ -119,8 +122,8 @@ class TfProvisioning {
   std::string unused_name() {
     for (;;) {
       std::string name = pass_->self.meta.name + '-';
-      for (std::uint64_t bits = pass_->dice(concat("claim ", names_++)); name.size() < pass_->self.meta.name.size() + 9;
-           bits /= 26) {
+      std::uint64_t bits = pass_->dice(concat("claim ", names_++));
+      for (int letter = 0; letter < 8; ++letter, bits /= 26) {
         name += static_cast<char>('a' + (bits % 26));
       }
       const auto exists = [&](const char* kind) { return pass_->observed.find(kind, {"", name}) != nullptr; };
@@ -173,10 +176,8 @@ class TfProvisioning {
         if (lower(name) == lower(key)) parameters[key] = value;
       }
     }
-    Json& node_class = parameters["NodeClass"] =
-        pass_->referenced("GPUNodeClass", {"", provisioner_["nodeClass"].text()}, provisioner_["nodeClass"].path())
-            .json();
-    node_class["metadata"].erase("managedFields");
+    parameters["NodeClass"] = gpu_node_class().json();
+    parameters["NodeClass"]["metadata"].erase("managedFields");
     Json made = pass_->child("GPUNode", peek_meta(claim, "name"), pass_->self);
     made["metadata"]["labels"] = claim["metadata"]["labels"];
     made["metadata"]["finalizers"].push_back(pass_->keys.finalizer);

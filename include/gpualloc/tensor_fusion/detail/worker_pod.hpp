@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <gpualloc/tensor_fusion/claims.hpp>
 #include <gpualloc/tensor_fusion/detail/duration.hpp>
 #include <gpualloc/tensor_fusion/detail/pass.hpp>
 #include <gpualloc/tensor_fusion/detail/worker_spec.hpp>

@@ -10,10 +10,9 @@ namespace detail {
 
 struct TfNodeClassPass : TfPass {
   static std::string class_of(const Json& user) {
-    return kind_of(user) == "GPUPool" ? tf_peek(user, {"spec", "nodeManagerConfig", "nodeProvisioner", "nodeClass"})
-           : tf_peek(user, {"spec", "nodeClassRef", "kind"}) == "GPUNodeClass"
-               ? tf_peek(user, {"spec", "nodeClassRef", "name"})
-               : "";
+    if (kind_of(user) == "GPUPool") return tf_peek(user, {"spec", "nodeManagerConfig", "nodeProvisioner", "nodeClass"});
+    if (tf_peek(user, {"spec", "nodeClassRef", "kind"}) != "GPUNodeClass") return {};
+    return tf_peek(user, {"spec", "nodeClassRef", "name"});
   }
   static Names affected(const Keys& /*keys*/, const Change& change, const Snapshot& /*observed*/) {
     return {{"", class_of(*change.object)}};

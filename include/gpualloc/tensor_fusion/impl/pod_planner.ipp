@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <gpualloc/tensor_fusion/claims.hpp>
 #include <gpualloc/tensor_fusion/detail/labels.hpp>
 #include <gpualloc/tensor_fusion/detail/pass.hpp>
 #include <gpualloc/tensor_fusion/pod_planner.hpp>
@@ -17,13 +18,13 @@ struct TfPodPass : TfPass {
     Snapshot::Objects pods = all.list("Pod");
     std::erase_if(pods, [&](const Json* pod) {
       return peek_meta(*pod, "namespace") != changed.ns ||
-             tf_peek(*pod, {"metadata", "annotations", names.pending_owned_workload}) != changed.name;
+             tf_annotation(*pod, names.pending_owned_workload) != changed.name;
     });
     return names_of(pods);
   }
 
   void run() {
-    const bool worker = self.label_of(keys.component) == "worker";
+    const bool worker = is_tf_worker(self.meta, keys);
     const bool client = self.label_of(keys.component) == "client" || (legacy && self.label_of(keys.enabled) == "true");
     is_concerned = worker || client;
     if (!is_concerned) return;
@@ -73,7 +74,7 @@ struct TfPodPass : TfPass {
   void recount() {
     const std::string key(self.meta.annotation(keys.pod_counter_key).value_or(""));
     const Json owner = key.empty() ? Json() : controller_of(self);
-    if (tf_peek(owner, {"metadata", "annotations", key}).empty()) return;
+    if (tf_annotation(owner, key).empty()) return;
     const auto counters = [note = keys.pod_counter_key](const Json& pod) {
       TfValues all;
       if (is_deleting(pod) || tf_annotation(pod, note).empty()) return all;

@@ -29,7 +29,7 @@ struct TfTemplatePass : TfPass {
     }
     try {
       const Cursor placement = self["spec"]["placement"];
-      tf_word(placement["mode"], {"NodeCompactGPULowLoad", "CompactFirst", "LowLoadFirst"});
+      tf_placement_mode(self);
       if (!placement["gpuFilters"].items().empty())
         report("unsupported", placement["gpuFilters"].error("are not applied"));
     } catch (const Error& cause) {

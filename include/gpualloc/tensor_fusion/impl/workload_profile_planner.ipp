@@ -10,7 +10,7 @@ namespace detail {
 
 struct TfProfilePass : TfPass {
   static ObjectName profile_of(const Keys& names, const Json& pod) {
-    return {peek_meta(pod, "namespace"), tf_peek(pod, {"metadata", "annotations", names.workload_profile})};
+    return {peek_meta(pod, "namespace"), tf_annotation(pod, names.workload_profile)};
   }
   static Names affected(const Keys& names, const Change& change, const Snapshot& all) {
     if (change.kind == "Pod") return {profile_of(names, *change.object)};
