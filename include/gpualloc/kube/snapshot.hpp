@@ -64,6 +64,7 @@ inline std::string qualified(const Watch& watch) { return TypeMeta{watch.kind, w
 class ObjectTable;
 class Place;
 struct Places;
+struct SnapshotAccess;
 
 }  // namespace detail
 
@@ -109,7 +110,7 @@ class Snapshot {
 
   [[nodiscard]] GPUALLOC_DECL bool listed(std::string_view kind, std::string_view cluster = {}) const;
 
-  /// Null if there is no such object. @throws Error unless the kind is `listed`, as do the three below.
+  /// Null if there is no such object. @throws Error unless the kind is `listed`, as do the two below.
   [[nodiscard]] GPUALLOC_DECL const Json* find(std::string_view kind, const ObjectName& name,
                                                std::string_view cluster = {}) const;
 
@@ -118,18 +119,6 @@ class Snapshot {
   /// The objects, of any namespace, whose label `key` is `value`.
   [[nodiscard]] GPUALLOC_DECL Objects labelled(std::string_view kind, std::string_view key, std::string_view value,
                                                std::string_view cluster = {}) const;
-
-  /// What an owner reference names, or null. Its UID tells it in any API group, since a kind may be served in several.
-  [[nodiscard]] GPUALLOC_DECL const Json* owner(std::string_view kind, const ObjectName& name,
-                                                std::string_view uid) const;
-
-  /// The names of the objects that have `value` in one of the library's own indexes.
-  [[nodiscard]] GPUALLOC_DECL const std::set<ObjectName>& indexed(const detail::ObjectIndex& index,
-                                                                  std::string_view value) const;
-
-  /// One of the library's own values, which `make` works out from the objects. It is kept until they change.
-  [[nodiscard]] GPUALLOC_DECL std::shared_ptr<void> derived(const std::string& name,
-                                                            const std::function<std::shared_ptr<void>()>& make) const;
 
   /// The listed objects that could not be indexed, or are listed twice with nothing to tell the newer.
   [[nodiscard]] GPUALLOC_DECL std::vector<Finding> findings() const;
@@ -140,9 +129,22 @@ class Snapshot {
 
  private:
   friend Planner;
+  friend detail::SnapshotAccess;
 
   /// A view of `base` in which each watched kind means that of the watch's group. Both must outlive it.
   GPUALLOC_DECL Snapshot(const Snapshot& base, std::span<const Watch> watches) noexcept;
+
+  /// What an owner reference names, or null. Its UID tells it in any API group, since a kind may be served in several.
+  [[nodiscard]] GPUALLOC_DECL const Json* owner(std::string_view kind, const ObjectName& name,
+                                                std::string_view uid) const;
+
+  /// The names of the objects that have `value` in an index.
+  [[nodiscard]] GPUALLOC_DECL const std::set<ObjectName>& indexed(const detail::ObjectIndex& index,
+                                                                  std::string_view value) const;
+
+  /// A value that `make` works out from the objects. It is kept until they change.
+  [[nodiscard]] GPUALLOC_DECL std::shared_ptr<void> derived(const std::string& name,
+                                                            const std::function<std::shared_ptr<void>()>& make) const;
 
   [[nodiscard]] GPUALLOC_DECL const detail::Places& places() const noexcept;
   [[nodiscard]] GPUALLOC_DECL const detail::ObjectTable& table(std::string_view kind, std::string_view cluster) const;
@@ -154,6 +156,22 @@ class Snapshot {
 };
 
 namespace detail {
+
+/// What only the library's own planners ask of a snapshot: its private members of these names.
+struct SnapshotAccess {
+  static const Json* owner(const Snapshot& observed, std::string_view kind, const ObjectName& name,
+                           std::string_view uid) {
+    return observed.owner(kind, name, uid);
+  }
+  static const std::set<ObjectName>& indexed(const Snapshot& observed, const ObjectIndex& index,
+                                             std::string_view value) {
+    return observed.indexed(index, value);
+  }
+  static std::shared_ptr<void> derived(const Snapshot& observed, const std::string& name,
+                                       const std::function<std::shared_ptr<void>()>& make) {
+    return observed.derived(name, make);
+  }
+};
 
 /// A snapshot that a follower fills, which has already told news from late events. Every kind counts as listed.
 struct Inventory : Snapshot {

@@ -31,8 +31,11 @@ struct DeviceHolding {
   friend bool operator==(const DeviceHolding&, const DeviceHolding&) = default;
 };
 
+class Fleet;
+
 namespace detail {
 class ClusterFleet;
+inline bool amend(Fleet& fleet, const Owner& owner, Allocation allocation);
 }  // namespace detail
 
 /// Nodes, their devices and who holds what of them, in the caller's own units and with no JSON.
@@ -116,19 +119,6 @@ class Fleet {
   [[nodiscard]] bool is_identified(const Owner& owner) const {
     const Holding* reserved = ledger_.find(owner, detail::at_stage(Stage::reserved));
     return reserved != nullptr && (owner.uid().empty() || reserved->first == owner);
-  }
-
-  /// Replaces what the owner's reservation holds, even if that over-commits a device, and keeps its deadline.
-  /// False if it has none. @throws Error if the allocation is malformed.
-  bool amend(const Owner& owner, Allocation allocation) {
-    detail::require_well_formed(owner, allocation);
-    Holding* reserved = ledger_.find(owner, detail::at_stage(Stage::reserved));
-    if (reserved == nullptr) return false;
-    books_.leave(*reserved);
-    reserved->second.value = {std::move(allocation)};
-    books_.enter(*reserved);
-    books_.set_charged(reserved->second.value, true);
-    return true;
   }
 
   /// Judges every candidate, as if the owner held nothing. It changes nothing.
@@ -281,6 +271,7 @@ class Fleet {
 
  private:
   friend detail::ClusterFleet;  // The one subclass, which keeps a record of each pod with its holding.
+  friend bool detail::amend(Fleet& fleet, const Owner& owner, Allocation allocation);
   using Holding = detail::FleetHolding;
 
   /// New reservations, made while their owners' earlier holdings are not counted. Unless it is committed, it puts
@@ -414,4 +405,20 @@ class Fleet {
   detail::Scratch scratch_;
 };
 
+namespace detail {
+
+/// Replaces what the owner's reservation holds, even if that over-commits a device, and keeps its deadline.
+/// False if it has none. @throws Error if the allocation is malformed.
+inline bool amend(Fleet& fleet, const Owner& owner, Allocation allocation) {
+  require_well_formed(owner, allocation);
+  FleetHolding* reserved = fleet.ledger_.find(owner, at_stage(Stage::reserved));
+  if (reserved == nullptr) return false;
+  fleet.books_.leave(*reserved);
+  reserved->second.value = {std::move(allocation)};
+  fleet.books_.enter(*reserved);
+  fleet.books_.set_charged(reserved->second.value, true);
+  return true;
+}
+
+}  // namespace detail
 }  // namespace gpualloc

@@ -177,7 +177,7 @@ class Residents {
     const bool done = origins.size() == way.movers.size();
     for (std::size_t at = 0; at < origins.size(); ++at) {
       const Pod& pod = way.movers[at];
-      if (!done) fleet_->amend(owner_of(pod), std::move(origins[at]));
+      if (!done) amend(*fleet_, owner_of(pod), std::move(origins[at]));
       strike(pod, way.rank);
       on_[rank_of(allocation_of(pod))].push_back(pod);
     }

@@ -362,7 +362,7 @@ class TfGpuBook {
       holders_[name].insert(&held);
     }
     allocation.node = held.node;
-    if (!held.node.empty() && !fleet_.amend(held.id, allocation)) fleet_.restore(held.id, std::move(allocation));
+    if (!held.node.empty() && !amend(fleet_, held.id, allocation)) fleet_.restore(held.id, std::move(allocation));
     note_change(held);
     count(held, 1);
   }

@@ -14,14 +14,17 @@ using TfValues = std::vector<std::string>;
 
 inline Snapshot::Objects tf_look_up(const Snapshot& observed, const ObjectIndex& index, std::string_view value) {
   Snapshot::Objects found;
-  for (const ObjectName& name : observed.indexed(index, value)) found.push_back(observed.find(index.kind, name));
+  for (const ObjectName& name : SnapshotAccess::indexed(observed, index, value)) {
+    found.push_back(observed.find(index.kind, name));
+  }
   return found;
 }
 
 /// What `make` returns as a `shared_ptr`, worked out once for all the passes over these objects.
 template <class Make>
 auto tf_derived(const Snapshot& observed, const std::string& name, Make make) {
-  return std::static_pointer_cast<typename decltype(make())::element_type>(observed.derived(name, make));
+  using Value = typename decltype(make())::element_type;
+  return std::static_pointer_cast<Value>(SnapshotAccess::derived(observed, name, make));
 }
 
 inline std::string tf_annotation(const Json& object, std::string_view key) {

@@ -155,8 +155,9 @@ class TfPass : public PlanBuilder {
   [[nodiscard]] Json controller_of(const TfObject& object) const {
     const auto reference = object.controller();
     if (!reference) return {};
-    const Json* found = observed.owner((*reference)["kind"].text(), {object.meta.ns, (*reference)["name"].text()},
-                                       (*reference)["uid"].text());
+    const std::string kind = (*reference)["kind"].text();
+    const ObjectName name{object.meta.ns, (*reference)["name"].text()};
+    const Json* found = SnapshotAccess::owner(observed, kind, name, (*reference)["uid"].text());
     if (found == nullptr) return {};
     Json owner = *found;
     owner["apiVersion"] = (*reference)["apiVersion"].text();

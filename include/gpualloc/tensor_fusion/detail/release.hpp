@@ -21,7 +21,8 @@ std::optional<TfSign> tf_find_sign(const Snapshot& observed, const char* kind, c
                                    const Shows& shows) {
   if (!observed.listed(kind)) return std::nullopt;
   const auto values = [shows](const Json& object) { return TfValues(shows(object) ? 1 : 0); };
-  const auto& names = observed.indexed({kind, "sign " + field, values}, "");
+  const ObjectIndex signs{kind, "sign " + field, values};
+  const auto& names = SnapshotAccess::indexed(observed, signs, "");
   if (names.empty()) return std::nullopt;
   return TfSign{object_label(kind, names.begin()->ns, names.begin()->name), field};
 }

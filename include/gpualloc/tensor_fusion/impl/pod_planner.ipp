@@ -83,8 +83,9 @@ struct TfPodPass : TfPass {
       }
       return all;
     };
-    const std::size_t count =
-        observed.indexed({"Pod", keys.pod_counter_key, counters}, concat(peek_meta(owner, "uid"), ' ', key)).size();
+    const ObjectIndex by_counter{"Pod", keys.pod_counter_key, counters};
+    const std::string own = concat(peek_meta(owner, "uid"), ' ', key);
+    const std::size_t count = SnapshotAccess::indexed(observed, by_counter, own).size();
     Json body;
     body["metadata"]["annotations"][key] = count == 0 ? Json() : Json(std::to_string(count));
     patch(owner, std::move(body), concat("it has ", counted(count, "TensorFusion pod"), " left"));

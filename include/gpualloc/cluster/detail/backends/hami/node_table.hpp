@@ -53,7 +53,7 @@ class NodeTable {
     for (const Vendor& vendor : vendors.all()) {
       const VendorDescription& own = vendor.description();
       if (const auto lock = node.meta.annotation(own.lock_key)) kept.meta.annotations[own.lock_key] = *lock;
-      if (own.scheduler.empty() && vendor.registered_on(node)) {
+      if (own.scheduler.empty() && is_registered_on(node, own)) {
         kept.registers.push_back(own.word);
         ++registered_[own.word];
       }
@@ -67,7 +67,7 @@ class NodeTable {
           keep_implied(node, vendor);
           continue;
         }
-        if (!vendor.registered_on(node)) {
+        if (!is_registered_on(node, own)) {
           kept.made_up.push_back(own.word);
           if (lookup(node.allocatable, own.count_resource)) kept.counted.push_back(own.word);
         }

@@ -30,7 +30,7 @@ class VendorSet {
       if (!by_record_.emplace(record, &vendor).second)
         throw Error({"configuration", "allocatedKey"}, quote(record) + " is the record of two vendors");
       for (const std::string& key : vendor.description().other_record_keys) by_record_.emplace(key, &vendor);
-      for (const std::string& key : vendor.register_keys()) by_register_.emplace(key, &vendor);
+      for (const std::string& key : register_keys_of(vendor.description())) by_register_.emplace(key, &vendor);
       if (!vendor.description().scheduler.empty()) {  // It is never asked.
         placed_by_others_.push_back(&vendor);
         continue;

@@ -66,7 +66,8 @@ inline std::vector<std::string_view> unrecorded_vendors(const kube::Pod& pod, co
   std::vector<std::string_view> words;
   for (std::size_t container = 0; container < pod.containers.size(); ++container) {
     for (const Vendor* vendor : vendors.used_by(pod.containers[container])) {
-      if (vendor->recorded_on(pod) || std::ranges::find(words, vendor->word()) != words.end()) continue;
+      if (is_recorded_on(pod, vendor->description())) continue;
+      if (std::ranges::find(words, vendor->word()) != words.end()) continue;
       try {
         if (vendor->ask(pod, container)) words.push_back(vendor->word());
       } catch (const Error&) {
