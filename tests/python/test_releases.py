@@ -355,6 +355,14 @@ def test_hcu_is_read_beside_dcu(domain, config):
     assert chosen(cluster, asking({"hygon.com/dcunum": 1})) == ["DCU-0"]
 
 
+@pytest.mark.parametrize("domain", ["hami.io", "hygon.cn"])
+def test_a_bad_device_id_is_blamed_on_the_register_that_has_it(domain):
+    key = f"{domain}/node-hcu-register"
+    twice = node(annotations={key: "HCU-0,4,65520,100,HCU-K100_AI,0,true,0,hami:" * 2})
+    with pytest.raises(ga.Error, match=f'{key}: device id "HCU-0" is listed twice'):
+        ga.vendors.Vendor("HCU").inventory(twice)
+
+
 def test_what_is_not_known_of_a_request_of_2_11_is_said():
     cluster = cluster_of(gpu_node())
     enpu = asking(
