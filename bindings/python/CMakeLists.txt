@@ -42,6 +42,15 @@ set_source_files_properties(${operators} PROPERTIES UNITY_GROUP operators)
 units(small ${library} dra_cel dra_regex)
 set_source_files_properties(${small} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
+# The docstrings are written once, in the stubs.
+file(GLOB_RECURSE stubs CONFIGURE_DEPENDS gpualloc/*.pyi)
+set(table ${CMAKE_CURRENT_BINARY_DIR}/docstrings.inc)
+add_custom_command(OUTPUT ${table} DEPENDS docstrings.py ${stubs} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+                   COMMAND ${Python_EXECUTABLE} docstrings.py gpualloc ${table})
+add_custom_target(docstrings DEPENDS ${table})
+add_dependencies(core_cold docstrings)
+target_include_directories(core_cold PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 pybind11_add_module(_core NO_EXTRAS $<TARGET_OBJECTS:core_hot> $<TARGET_OBJECTS:core_cold>)
 # For daemon threads at exit: see src/process.cpp. Only on Linux does ending a thread run its destructors.
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

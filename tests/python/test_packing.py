@@ -20,7 +20,7 @@ c,16000,1024,2,1000,
 d,1000,1024,0,0,
 """
 
-#: The published means of best fit and FGD, and the least that our own must reach: A100 and A130 of each.
+#: The published means of best fit and FGD, and the least that our own must reach: each at 100% and at 130% of the GPUs.
 TRACES = {
     "default": (92.86, 93.08, 95.23, 95.39, 96.02, 96.14),
     "gpushare100": (84.62, 85.01, 86.64, 86.90, 87.93, 88.32),

@@ -1,5 +1,6 @@
 """Host ports, ring indices, IP blocks and accelerator shares for Kubernetes controllers."""
 
+from . import _presenting as _presenting
 from . import dpf, dra, reports, tensor_fusion, vendors
 from ._core.cluster import (
     NODE_LOCK_SCHEDULE,

@@ -23,7 +23,6 @@ template <class Answer>
 Json as_data(const Answer& answer) {
   return without_gil([&] { return Json(answer); });
 }
-inline constexpr const char* as_data_doc = "The whole answer as plain data, as `-o json` prints it.";
 
 template <class Answer>
 std::string_view prospect_of(const Answer& answer) {
@@ -31,7 +30,7 @@ std::string_view prospect_of(const Answer& answer) {
 }
 
 inline void bind_reports(py::module_& module) {
-  py::class_<NodeReport>(module, "NodeReport", "How a pod fares on one node.")
+  py::class_<NodeReport>(module, "NodeReport")
       .def_readonly("node", &NodeReport::node)
       .def_readonly("fits", &NodeReport::fits)
       .def_property_readonly("prospect", &prospect_of<NodeReport>)
@@ -45,19 +44,18 @@ inline void bind_reports(py::module_& module) {
       .def_readonly("filters", &NodeReport::filters)
       .def_readonly("insufficient", &NodeReport::insufficient)
       .def_readonly("unresolvable", &NodeReport::unresolvable)
-      .def("to_dict", &as_data<NodeReport>, as_data_doc)
+      .def("to_dict", &as_data<NodeReport>)
       .def("__repr__",
            [](const NodeReport& self) { return "<NodeReport " + (self.fits ? "fits" : self.message) + '>'; });
 
-  py::class_<CachedReport>(module, "Report", "How a pod fares on every candidate node.")
+  py::class_<CachedReport>(module, "Report")
       .def_property_readonly("prospect", [](const CachedReport& self) { return to_string(self.report.prospect()); })
       .def_property_readonly("message", [](const CachedReport& self) { return self.report.message(); })
       .def_property_readonly("state", [](const CachedReport& self) { return self.report.state(); })
       .def_property_readonly("cause", [](const CachedReport& self) { return self.report.cause(); })
       .def_property_readonly("unchecked", [](const CachedReport& self) { return self.report.unchecked(); })
       .def_property_readonly("notes", [](const CachedReport& self) { return self.report.notes(); })
-      .def(
-          "to_dict", [](const CachedReport& self) { return as_data(self.report); }, as_data_doc)
+      .def("to_dict", [](const CachedReport& self) { return as_data(self.report); })
       .def_property_readonly("nearest_miss", &nearest_miss_of)
       .def_property_readonly("best", [](const CachedReport& self) { return self.report.best(); })
       .def_property_readonly("reasons", [](const CachedReport& self) { return self.report.reasons(); })
@@ -75,13 +73,13 @@ inline void bind_reports(py::module_& module) {
                              })
       .def("__repr__", [](const CachedReport& self) { return "<Report " + self.report.message() + '>'; });
 
-  py::class_<Capacity>(module, "Capacity", "How many more of a pod fit.")
+  py::class_<Capacity>(module, "Capacity")
       .def_readonly("count", &Capacity::count)
       .def_readonly("message", &Capacity::message)
       .def_property_readonly("prospect", &prospect_of<Capacity>)
       .def_readonly("unchecked", &Capacity::unchecked)
       .def_readonly("notes", &Capacity::notes)
-      .def("to_dict", &as_data<Capacity>, as_data_doc)
+      .def("to_dict", &as_data<Capacity>)
       .def_property_readonly("reason", [](const Capacity& self) { return name_of(self.reason); })
       .def_property_readonly("nodes",
                              [](const Capacity& self) {
@@ -92,25 +90,25 @@ inline void bind_reports(py::module_& module) {
                              })
       .def("__repr__", [](const Capacity& self) { return "<Capacity " + self.message + '>'; });
 
-  py::class_<TemplateReport>(module, "TemplateReport", "How the pods of one template of a manifest fare.")
+  py::class_<TemplateReport>(module, "TemplateReport")
       .def_property_readonly("report", [](const TemplateReport& self) { return CachedReport{self.report}; })
       .def_readonly("replicas", &TemplateReport::replicas)
       .def_readonly("room", &TemplateReport::room)
       .def_readonly("together", &TemplateReport::together);
 
-  py::class_<ManifestReport>(module, "ManifestReport", "How the pods of a file of manifests fare.")
+  py::class_<ManifestReport>(module, "ManifestReport")
       .def_property_readonly("prospect", &prospect_of<ManifestReport>)
       .def_readonly("message", &ManifestReport::message)
       .def_readonly("templates", &ManifestReport::templates)
       .def_readonly("unchecked", &ManifestReport::unchecked)
-      .def("to_dict", &as_data<ManifestReport>, as_data_doc);
+      .def("to_dict", &as_data<ManifestReport>);
 
-  py::class_<Pending>(module, "Pending", "The pods that are bound to no node, grouped by cause.")
+  py::class_<Pending>(module, "Pending")
       .def_readonly("message", &Pending::message)
       .def_property_readonly("groups", [](const Pending& self) -> Json { return as_data(self)["groups"]; })
       .def("__len__", [](const Pending& self) { return self.groups.size(); })
       .def("__iter__", [](const Pending& self) { return py::iter(to_python(as_data(self)["groups"])); })
-      .def("to_dict", &as_data<Pending>, as_data_doc)
+      .def("to_dict", &as_data<Pending>)
       .def("__repr__", [](const Pending& self) { return "<Pending " + self.message + '>'; });
 }
 

@@ -54,11 +54,9 @@ const Area audit_area("audit", 6, [](py::module_& module) {
   const tensor_fusion::HostPortOptions defaults;
   module.def("audit", &audit_objects, "objects"_a, "config"_a = py::none(), py::kw_only(),
              "node_range"_a = defaults.node_range, "cluster_range"_a = defaults.cluster_range,
-             "domain"_a = defaults.domain, "pools"_a = py::none(), "now"_a = py::none(),
-             "What is held twice, over-committed, left behind or unreadable, and what to do about it.");
+             "domain"_a = defaults.domain, "pools"_a = py::none(), "now"_a = py::none());
   module.def("make_cluster", &make_whole_cluster, "objects"_a = py::none(), "config"_a = py::none(), py::kw_only(),
-             "now"_a = py::none(),
-             "A Cluster that also judges TensorFusion's workers and clients, and shows its GPUs.");
+             "now"_a = py::none());
 });
 
 }  // namespace

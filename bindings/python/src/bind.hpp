@@ -67,12 +67,19 @@ auto without_gil(Work work) {
 using Now = std::optional<Time>;
 inline Time clock(const Now& now) { return now ? *now : Time(std::chrono::system_clock::now()); }
 
+/// A `deadline=` parameter.
+struct Deadline {
+  Time time = never;
+};
+
 /// Text from C++, with any stray byte replaced.
 py::str to_str(std::string_view text);
 
 bool load(py::handle source, Integer& out);
 bool load(py::handle source, Time& out);      // Unix seconds or a datetime.
 bool load(py::handle source, Duration& out);  // Seconds or a timedelta.
+bool load(py::handle source, Deadline& out);  // None, a time, or a timedelta from now.
+py::object to_python(Deadline deadline);
 py::object to_python(Integer number);
 py::object to_python(Time time);
 py::object to_python(Duration span);
@@ -105,6 +112,7 @@ py::object to_python(Reason reason);
 GPUALLOC_CASTER(gpualloc::python::Integer, "int");
 GPUALLOC_CASTER(gpualloc::Time, "float");
 GPUALLOC_CASTER(gpualloc::Duration, "float");
+GPUALLOC_CASTER(gpualloc::python::Deadline, "float | datetime | timedelta | None");
 GPUALLOC_RESULT_CASTER(gpualloc::Finding, "dict");
 GPUALLOC_RESULT_CASTER(gpualloc::Reason, "str");
 

@@ -135,24 +135,24 @@ Json pod_to_place(py::handle pod, bool scheduler_checks) {
 }
 
 void bind_placements(py::module_& module) {
-  py::class_<Placement>(module, "Placement", "A node and devices that are reserved for a pod.")
+  py::class_<Placement>(module, "Placement")
       .def_readonly("node", &Placement::node)
       .def_readonly("grants", &Placement::grants)
       .def_readonly("annotations", &Placement::annotations)
       .def_readonly("obsolete", &Placement::obsolete)
       .def_property_readonly("labels", &Placement::labels)
       .def_property_readonly("merge_patch", &Placement::merge_patch)
-      .def("to_dict", &as_data<Placement>, "The same as plain data.")
+      .def("to_dict", &as_data<Placement>)
       .def("__repr__", [](const Placement& self) { return "<Placement on " + detail::printable(self.node) + '>'; });
 
-  py::class_<Binding>(module, "Binding", "The writes that bind a pod: lock, bind and label, in that order.")
+  py::class_<Binding>(module, "Binding")
       .def_readonly("placement", &Binding::placement)
       .def_readonly("lock", &Binding::lock)
       .def_readonly("bind", &Binding::bind)
       .def_readonly("label", &Binding::label)
-      .def("to_dict", &as_data<Binding>, "The same as plain data.");
+      .def("to_dict", &as_data<Binding>);
 
-  py::class_<BindAnswer>(module, "BindAnswer", "What to do with one call of an extender's bind.")
+  py::class_<BindAnswer>(module, "BindAnswer")
       .def_readonly("writes", &BindAnswer::writes)
       .def_readonly("response", &BindAnswer::response)
       .def_readonly("retry", &BindAnswer::retry)
@@ -166,8 +166,7 @@ void bind_cluster(py::module_& module) {
   const auto without = "without"_a = py::tuple();
   const auto checks = "scheduler_checks"_a = false;
   const auto selector_text = "selector"_a = "";
-  py::class_<SharedCluster> type(module, "Cluster",
-                                 "Nodes, Pods and ResourceQuotas in; admissions, explanations and placements out.");
+  py::class_<SharedCluster> type(module, "Cluster");
   bind_follower(type, [](Cluster& cluster, const Json& pod, const AdmissionOptions& options, Time) {
     return cluster.admit(pod, options);
   });
@@ -200,7 +199,7 @@ void bind_cluster(py::module_& module) {
           [](const SharedCluster& self, const std::optional<std::string>& ns, const std::string& selector) {
             return without_gil([&] { return self->pending(ns.value_or(""), selector); });
           },
-          "namespace"_a = py::none(), py::kw_only(), selector_text, "The pods that are bound to no node, by cause.")
+          "namespace"_a = py::none(), py::kw_only(), selector_text)
       .def(
           "place",
           [](SharedCluster& self, py::handle object, py::handle names, Now at, bool scheduler_checks) {
@@ -245,9 +244,7 @@ void bind_cluster(py::module_& module) {
             return without_gil([&] { return self->usage(selector); });
           },
           py::kw_only(), selector_text)
-      .def(
-          "unchecked", [](const SharedCluster& self) { return without_gil([&] { return self->unchecked(); }); },
-          "What `usage` leaves out: accelerators that were not read, and running pods that have no record.")
+      .def("unchecked", [](const SharedCluster& self) { return without_gil([&] { return self->unchecked(); }); })
       .def("usage_by_namespace",
            [](const SharedCluster& self) { return without_gil([&] { return self->usage_by_namespace(); }); });
   module.def(
@@ -260,7 +257,7 @@ void bind_cluster(py::module_& module) {
 void bind_extender(py::module_& module) {
   using Self = SharedExtender;
   const auto now = "now"_a = py::none();
-  py::class_<Self>(module, "Extender", "A scheduler extender without the HTTP: each verb's JSON in, the answer out.")
+  py::class_<Self>(module, "Extender")
       .def(py::init([](SharedCluster& cluster, bool winner_only, bool fence) {
              return Self{&cluster, cluster.with([&](Cluster& own) { return Extender(own, {winner_only, fence}); })};
            }),
@@ -291,9 +288,8 @@ void bind_extender(py::module_& module) {
             return self.run([&](Extender& own) { return own.bind(request.text, clock(at)); });
           },
           "arguments"_a, py::kw_only(), now)
-      .def_property_readonly(
-          "managed_resources", [](Self& self) { return self.run(std::mem_fn(&Extender::managed_resources)); },
-          "What to list in kube-scheduler's managedResources.")
+      .def_property_readonly("managed_resources",
+                             [](Self& self) { return self.run(std::mem_fn(&Extender::managed_resources)); })
       .def(
           "abandon",
           [](Self& self, const Json& arguments, const Json& node) {

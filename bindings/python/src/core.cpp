@@ -4,7 +4,7 @@
 #include <gpualloc/core/quantity.hpp>
 #include <gpualloc/core/retry.hpp>
 
-#include "bind.hpp"
+#include "json.hpp"
 
 namespace gpualloc::python {
 namespace {
@@ -18,9 +18,9 @@ Quantity to_quantity(const py::object& value) {
 void bind_quantity(py::module_& module) {
   const auto text = [](const Quantity& self) { return to_string(self); };
   // NOLINTBEGIN(misc-redundant-expression): pybind11 spells an operator with py::self on both sides.
-  py::class_<Quantity>(module, "Quantity", "A Kubernetes quantity such as 1.5Gi or 250m. It compares by value.")
+  py::class_<Quantity>(module, "Quantity")
       .def(py::init(&to_quantity), "value"_a)
-      .def_property_readonly("value", &Quantity::value, "The nearest integer away from zero.")
+      .def_property_readonly("value", &Quantity::value)
       .def_property_readonly("milli_value", [](const Quantity& self) { return self.milli_value(); })
       .def_property_readonly("is_whole", &Quantity::is_whole)
       .def(py::self == py::self)
@@ -43,11 +43,13 @@ void bind_quantity(py::module_& module) {
 void bind_owner(py::module_& module) {
   const auto uid = [](const Owner& self) { return self.uid().empty() ? std::nullopt : std::optional(self.uid()); };
   // NOLINTBEGIN(misc-redundant-expression)
-  py::class_<Owner>(module, "Owner", "The object that holds something: a namespace, a name and, once known, a UID.")
+  py::class_<Owner>(module, "Owner")
       .def(py::init([](std::string_view ns, std::string_view name, std::optional<std::string_view> id) {
              return Owner(ns, name, id.value_or(""));
            }),
            "namespace"_a, "name"_a, "uid"_a = py::none())
+      .def_static(
+          "of", [](py::handle pod) { return to_owner_of("pod", pod); }, "pod"_a)
       .def_property_readonly("namespace", &Owner::ns)
       .def_property_readonly("name", &Owner::name)
       .def_property_readonly("uid", uid)
@@ -70,8 +72,7 @@ const Area core_area("core", 1, [](py::module_& module) {
   bind_owner(module);
   // A pickle stores the name of the module, which must therefore be the public one.
   for (const char* name : {"Owner", "Quantity"}) module.attr(name).attr("__module__") = "gpualloc";
-  py::class_<RetrySchedule>(module, "RetrySchedule",
-                            "Growing waits between lookups, in seconds, for a host that polls.")
+  py::class_<RetrySchedule>(module, "RetrySchedule")
       .def_readonly("first", &RetrySchedule::first)
       .def_readonly("factor", &RetrySchedule::factor)
       .def_readonly("jitter", &RetrySchedule::jitter)

@@ -46,14 +46,12 @@ void bind_dpf_keys(py::module_& module) {
 
 void bind_ipam(py::module_& module) {
   using dpf::IpamPlan;
-  py::class_<IpamPlan>(module, "IpamPlan", "Which DPU cluster gets which addresses of one DPUServiceIPAM.")
+  py::class_<IpamPlan>(module, "IpamPlan")
       .def_property_readonly("allocations", &IpamPlan::allocations)
       .def_property_readonly("committed", &IpamPlan::committed)
-      .def_property_readonly("recordable", &IpamPlan::recordable,
-                             "Whether the object shows that its definition has status.dpuClusterAllocations.")
+      .def_property_readonly("recordable", &IpamPlan::recordable)
       .def_property_readonly("findings", &IpamPlan::findings)
-      .def_property_readonly("free_blocks", &IpamPlan::free_blocks,
-                             "How many blocks are left for more clusters or a higher quota.")
+      .def_property_readonly("free_blocks", &IpamPlan::free_blocks)
       .def("exclusions", &IpamPlan::exclusions, "cluster"_a)
       .def("pool", &IpamPlan::pool, "cluster"_a)
       .def("blocks", &IpamPlan::blocks, "cluster"_a)
@@ -64,17 +62,16 @@ void bind_ipam(py::module_& module) {
         const dpf::IpamOptions options{relocate, std::move(draining), to_cluster_pools(pools)};
         return without_gil([&] { return dpf::plan_ipam(object, clusters, options); });
       },
-      "object"_a, "clusters"_a, "relocate"_a = false, py::kw_only(), "draining"_a = py::tuple(), "pools"_a = py::none(),
-      "Plans a DPUServiceIPAM for the selected clusters, starting from its status.");
+      "object"_a, "clusters"_a, "relocate"_a = false, py::kw_only(), "draining"_a = py::tuple(),
+      "pools"_a = py::none());
   module.def("validate_ipam", &dpf::validate_ipam, "object"_a, "previous"_a = py::none(), py::kw_only(),
-             "required_namespace"_a = "", "Raises Error for an invalid DPUServiceIPAM, or an invalid update of one.");
-  module.def("select_clusters", &dpf::select_clusters, "parent"_a, "objects"_a,
-             "The names of the DPUClusters that the parent selects.");
+             "required_namespace"_a = "");
+  module.def("select_clusters", &dpf::select_clusters, "parent"_a, "objects"_a);
 }
 
 void bind_pools(py::module_& module) {
   using dpf::NodeAssignment;
-  py::class_<NodeAssignment>(module, "NodeAssignment", "What nv-ipam gives the nodes of one cluster.")
+  py::class_<NodeAssignment>(module, "NodeAssignment")
       .def_readonly("allocations", &NodeAssignment::allocations)
       .def_readonly("unserved", &NodeAssignment::unserved)
       .def_readonly("event", &NodeAssignment::event)
@@ -83,16 +80,14 @@ void bind_pools(py::module_& module) {
         for (const auto& [node, addresses] : self.usable) all[node] = detail::ranges_json(addresses.ranges());
         return all;
       });
-  module.def("assign_nodes", &dpf::assign_nodes, "pool"_a, "nodes"_a, py::call_guard<WithoutGil>(),
-             "Each node's block and gateway, as nv-ipam will assign them.");
+  module.def("assign_nodes", &dpf::assign_nodes, "pool"_a, "nodes"_a, py::call_guard<WithoutGil>());
   module.def(
       "find_conflicts",
       [](const Json& pools) { return without_gil([&] { return dpf::find_conflicts(to_cluster_pools(pools)); }); },
-      "pools"_a, "Checks pools against each other. It takes a mapping from cluster to a pool or a list of pools.");
+      "pools"_a);
   module.def(
       "find_shared_spaces",
-      [](const Json& objects) { return without_gil([&] { return dpf::find_shared_spaces(objects); }); }, "objects"_a,
-      "A finding for each two DPUServiceIPAMs whose spaces overlap where neither excludes it.");
+      [](const Json& objects) { return without_gil([&] { return dpf::find_shared_spaces(objects); }); }, "objects"_a);
 }
 
 const Area dpf_area("dpf", 5, [](py::module_& module) {

@@ -13,49 +13,35 @@ Json::array_t to_claims(py::handle source) {
   return claims.is_array() ? std::move(claims.get_ref<Json::array_t&>()) : Json::array_t(1, claims);
 }
 
-/// An `Owner`, or an object of that kind.
-Owner to_owner_of(std::string_view kind, py::handle source) {
-  if (py::isinstance<Owner>(source)) return source.cast<Owner>();
-  const Json object = to_json(source, &detail::meta_shape());
-  return detail::owner_of(kind, detail::read_meta({object, {kind}}, "default"));
-}
-
 void bind_dra_verdicts(py::module_& module) {
   using dra::Reservation;
   using Self = dra::Verdict;
-  py::class_<Self>(module, "Verdict", "What a pod's claims would get on one node, or why nothing. True if allocated.")
+  py::class_<Self>(module, "Verdict")
       .def_property_readonly(
           "result", [](const Self& self) { return to_string(self.result); },
           "`allocated`, `unfit`, `invalid-pool`, `error` or `undecided`.")
-      .def_readonly("cause", &Self::cause, "Empty if allocated, or a word such as `in-use`, `taint` or `constraint`.")
-      .def_readonly("message", &Self::message, "One sentence for a person.")
-      .def_readonly("score", &Self::score, "Higher is better: earlier alternatives first, and then the fuller node.")
-      .def_readonly("allocations", &Self::allocations, "If allocated, a `status.allocation` for each claim.")
-      .def_property_readonly(
-          "reasons", [](const Self& self) { return Json(self).at("reasons"); },
-          "By `claim/request`: the devices wanted and available, and the rest by the first check that they fail.")
-      .def(
-          "to_dict", [](const Self& self) { return Json(self); }, "All of it as plain data.")
+      .def_readonly("cause", &Self::cause)
+      .def_readonly("message", &Self::message)
+      .def_readonly("score", &Self::score)
+      .def_readonly("allocations", &Self::allocations)
+      .def_property_readonly("reasons", [](const Self& self) { return Json(self).at("reasons"); })
+      .def("to_dict", [](const Self& self) { return Json(self); })
       .def("__bool__", [](const Self& self) { return self.result == dra::Outcome::allocated; })
       .def("__repr__", [](const Self& self) {
         return detail::concat("<Verdict ", to_string(self.result), ": ", self.message, '>');
       });
 
-  py::class_<Reservation, Self>(module, "Reservation",
-                                "A verdict whose devices are reserved, and the writes that record them.")
-      .def_readonly("node", &Reservation::node, "The node that was asked about.")
-      .def_readonly("actions", &Reservation::actions,
-                    "The writes. Make them in order, and stop at the first that fails.")
-      .def("to_dict", [](const Reservation& self) { return Json(self); }, "All of it as plain data.");
+  py::class_<Reservation, Self>(module, "Reservation")
+      .def_readonly("node", &Reservation::node)
+      .def_readonly("actions", &Reservation::actions)
+      .def("to_dict", [](const Reservation& self) { return Json(self); });
 }
 
 void bind_dra_allocator(py::module_& module) {
   using Self = Shared<dra::Allocator>;
   const dra::AllocatorOptions defaults;
   const auto now = "now"_a = py::none();
-  py::class_<Self> type(module, "Allocator",
-                        "Gives devices to ResourceClaims by Kubernetes' rules. It follows Nodes, DeviceClasses, "
-                        "ResourceSlices, DeviceTaintRules and ResourceClaims.");
+  py::class_<Self> type(module, "Allocator");
   bind_follower(type);
   type.def(py::init([](py::handle objects, bool first_fit, Integer budget, Duration reservation, const Now& at) {
              auto made = std::make_unique<Self>(dra::AllocatorOptions{{first_fit, budget}, reservation});
@@ -73,8 +59,7 @@ void bind_dra_allocator(py::module_& module) {
             const Json::array_t all = to_claims(claims);
             return without_gil([&] { return self->explain(all, node); });
           },
-          "claims"_a, "node"_a,
-          "The devices that one pod's claims would get on a node, or why none. It changes nothing.")
+          "claims"_a, "node"_a)
       .def(
           "survey",
           [](const Self& self, py::handle claims) {
@@ -84,7 +69,7 @@ void bind_dra_allocator(py::module_& module) {
               outcomes[to_str(one.node)] = py::dict("result"_a = to_string(one.result), "score"_a = one.score);
             return outcomes;
           },
-          "claims"_a, "The `result` and `score` of `explain` for every node, by name.")
+          "claims"_a)
       .def(
           "allocate",
           [](Self& self, py::handle claims, const std::string& node, py::handle pod, const Now& at) {
@@ -92,29 +77,24 @@ void bind_dra_allocator(py::module_& module) {
             const auto consumer = pod.is_none() ? std::nullopt : std::optional(to_owner_of("pod", pod));
             return without_gil([&] { return self->allocate(all, node, clock(at), consumer); });
           },
-          "claims"_a, "node"_a, "pod"_a = py::none(), py::kw_only(), now,
-          "Reserves devices for all the claims, or raises `Refused`. The writes put `pod` into `reservedFor`. Make "
-          "them "
-          "only if no other allocator, such as kube-scheduler, hands out the same pools.")
+          "claims"_a, "node"_a, "pod"_a = py::none(), py::kw_only(), now)
       .def(
           "cancel",
           [](Self& self, py::handle claim) {
             const Owner owner = to_owner_of("resourceclaim", claim);
             return self->cancel(owner);
           },
-          "claim"_a, "Ends a claim's reservation. False if it has none.");
+          "claim"_a);
 }
 
 const Area dra_area("dra", 3, [](py::module_& module) {
   module.attr("GROUP") = dra::keys::group;
   module.attr("FINALIZER") = dra::keys::finalizer;
   module.attr("CLASS_RESOURCE_PREFIX") = dra::keys::class_resource_prefix;
-  py::class_<dra::Selector>(module, "Selector", "A CEL expression over `device`, compiled once.")
-      .def(py::init<const std::string&>(), "expression"_a,
-           "Raises `Error` if it is malformed, too long or not supported.")
-      .def_property_readonly("expression", &dra::Selector::expression, "The text that it was made from.")
-      .def("matches", &dra::Selector::matches, "driver"_a, "device"_a,
-           "Whether it selects an entry of a ResourceSlice's `devices`. Raises `Error` if it fails on that device.");
+  py::class_<dra::Selector>(module, "Selector")
+      .def(py::init<const std::string&>(), "expression"_a)
+      .def_property_readonly("expression", &dra::Selector::expression)
+      .def("matches", &dra::Selector::matches, "driver"_a, "device"_a);
   bind_dra_verdicts(module);
   bind_dra_allocator(module);
 });

@@ -10,9 +10,8 @@ using Ring = RingIndexAllocator<>;
 using Locks = Shared<IndexLocks>;
 
 void bind_locks(py::module_& module) {
-  py::class_<Locks> type(module, "IndexLocks",
-                         "One owner at a time for each index on a node; the others wait in order.");
-  py::class_<IndexLocks::Turn>(type, "Turn", "The outcome of asking for a lock. True if the owner holds it.")
+  py::class_<Locks> type(module, "IndexLocks");
+  py::class_<IndexLocks::Turn>(type, "Turn")
       .def_readonly("held", &IndexLocks::Turn::held)
       .def_readonly("handovers", &IndexLocks::Turn::handovers)
       .def("__bool__", [](const IndexLocks::Turn& self) { return self.held; });
@@ -20,8 +19,8 @@ void bind_locks(py::module_& module) {
   type.def(py::init([](Integer size) { return std::make_unique<Locks>(size.value); }), "size"_a = 128)
       .def(
           "occupy",
-          [](Locks& self, const Owner& owner, std::string_view node, Integer index, std::optional<Time> deadline) {
-            return self->occupy(owner, node, index, deadline.value_or(never));
+          [](Locks& self, const Owner& owner, std::string_view node, Integer index, Deadline deadline) {
+            return self->occupy(owner, node, index, deadline.time);
           },
           "owner"_a, "node"_a, "index"_a, py::kw_only(), "deadline"_a = py::none())
       .def("confirm", locked<IndexLocks>(&IndexLocks::confirm), "owner"_a)
@@ -37,7 +36,7 @@ void bind_locks(py::module_& module) {
 }
 
 const Area indices_area("indices", 2, [](py::module_& module) {
-  py::class_<Ring>(module, "RingIndexAllocator", "Hands out 1, 2, ... size, 1, ... and remembers nothing.")
+  py::class_<Ring>(module, "RingIndexAllocator")
       .def(py::init([](Integer size) { return std::make_unique<Ring>(size.value); }), "size"_a = 128)
       .def("next", &Ring::next)
       .def("reset", &Ring::reset)

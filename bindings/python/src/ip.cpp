@@ -117,27 +117,25 @@ py::dict allocate_blocks(const Calculator& self, const py::iterable& existing, c
 
 const Area ip_area("ip", 2, [](py::module_& module) {
   const py::none none;
-  py::class_<Calculator>(module, "ExclusionCalculator",
-                         "Shares one address space among clusters, in node-sized blocks.")
+  py::class_<Calculator>(module, "ExclusionCalculator")
       .def(py::init(&make_calculator), "space"_a, py::kw_only(), "block_size"_a = none, "gateway"_a = none,
            "prefix_size"_a = none, "gateway_index"_a = none, "static_prefixes"_a = none, "quota"_a = none,
            "excluded"_a = py::tuple())
-      .def("allocate", &allocate_blocks, "existing"_a, py::kw_only(), "draining"_a = py::tuple(), "relocate"_a = false,
-           "Each cluster's ranges, from a mapping of what they hold now, or from a list of new clusters.")
+      .def("allocate", &allocate_blocks, "existing"_a, py::kw_only(), "draining"_a = py::tuple(), "relocate"_a = false)
       .def(
           "exclusions",
           [](const Calculator& self, const py::object& blocks) {
             const RangeCodec codec;
             return codec.write(self.exclusions(codec.read(blocks, {{}, "blocks"})).ranges());
           },
-          "blocks"_a, "What the pool of a cluster with these ranges must exclude.")
+          "blocks"_a)
       .def(
           "report",
           [](const Calculator& self, const std::string& cluster, const py::object& blocks) {
             const BlockReport report = self.report(cluster, RangeCodec().read(blocks, {{}, "blocks"}));
             return py::dict("blocks"_a = report.blocks, "capacity"_a = report.capacity, "findings"_a = report.findings);
           },
-          "cluster"_a, "blocks"_a, "How many blocks count, how many nodes they serve, and what is wrong with them.");
+          "cluster"_a, "blocks"_a);
 });
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cmath>
 #include <gpualloc/kube/detail/cursor.hpp>
+#include <gpualloc/kube/meta.hpp>
 #include <unordered_map>
 #include <utility>
 
@@ -237,6 +238,12 @@ py::object member(py::handle source, const char* key) {
 bool has_member(py::handle source, const char* key) {
   if (PyDict_CheckExact(source.ptr())) return PyDict_GetItem(source.ptr(), key_of(key)) != nullptr;
   return is_model(source) ? static_cast<bool>(member(source, key)) : source.contains(key);
+}
+
+Owner to_owner_of(std::string_view kind, py::handle source) {
+  if (py::isinstance<Owner>(source)) return source.cast<Owner>();
+  const Json object = to_json(source, &detail::meta_shape());
+  return detail::owner_of(kind, detail::read_meta({object, {kind}}, "default"));
 }
 
 bool load(py::handle source, Json& out) {

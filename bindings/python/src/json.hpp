@@ -2,6 +2,7 @@
 
 // Python data to JSON and back.
 
+#include <gpualloc/core/owner.hpp>
 #include <gpualloc/core/text_map.hpp>
 #include <gpualloc/kube/action.hpp>
 #include <gpualloc/kube/detail/shape.hpp>
@@ -26,6 +27,9 @@ py::object member(py::handle source, const char* key);
 
 /// Whether a mapping or model has that member, even as None.
 bool has_member(py::handle source, const char* key);
+
+/// An `Owner` as it is, or that of an object, which errors call by its `kind`.
+Owner to_owner_of(std::string_view kind, py::handle source);
 
 bool load(py::handle source, Json& out);
 bool load(py::handle source, TextMap& out);

@@ -21,27 +21,26 @@ Json review_with(const Json& request, const py::iterable& chain, const Now& now)
 
 void bind_election(py::module_& module) {
   using Self = Shared<Election>;
-  py::class_<Self>(module, "Election", "One replica's part in electing a leader through a Lease.")
+  py::class_<Self>(module, "Election")
       .def(py::init<std::string, std::string, std::string, Duration>(), "namespace"_a, "name"_a, "identity"_a,
            py::kw_only(), "duration"_a = 15)
       .def_property_readonly("period", locked<Election>(&Election::period))
       .def_property_readonly("term", locked<Election>(&Election::term))
       .def(
           "step", [](Self& self, const Json& lease, const Now& now) { return self->step(lease, clock(now)); },
-          "lease"_a, py::kw_only(), "now"_a = py::none(),
-          "The write that takes or renews the Lease, or None. Pass the Lease as just read, or None after a 404.")
+          "lease"_a, py::kw_only(), "now"_a = py::none())
       .def(
           "confirm", [](Self& self, const Json& lease, const Now& now) { self->confirm(lease, clock(now)); }, "lease"_a,
-          py::kw_only(), "now"_a = py::none(), "The last step's write succeeded, with this answer.")
+          py::kw_only(), "now"_a = py::none())
       .def(
           "leading", [](const Self& self, const Now& now) { return self->leading(clock(now)); }, py::kw_only(),
           "now"_a = py::none())
-      .def("resign", locked<Election>(&Election::resign), "Stops leading. The write that frees the Lease, or None.");
+      .def("resign", locked<Election>(&Election::resign));
 }
 
 const Area kube_area("kube", 2, [](py::module_& module) {
   bind_election(module);
-  py::class_<Admission>(module, "Admission", "The verdict on a pod. Pass it to another admit() to chain the two.")
+  py::class_<Admission>(module, "Admission")
       .def(py::init([](const Json& original, const Json& pod, std::optional<std::string> denial) {
              if (denial) return Admission::denied(original, *std::move(denial));
              return Admission{.original = original, .pod = pod.is_null() ? original : pod};
@@ -53,14 +52,13 @@ const Area kube_area("kube", 2, [](py::module_& module) {
       .def_readonly("pod", &Admission::pod)
       .def_property_readonly("patch", &Admission::patch)
       .def_property_readonly("merge_patch", &Admission::merge_patch)
-      .def("__bool__", &Admission::operator bool, "Whether it was allowed.")
+      .def("__bool__", &Admission::operator bool)
       .def("then", &Admission::then, "next"_a)
       .def("__repr__", [](const Admission& self) {
         return self.allowed ? "<Admission allowed>" : "<Admission denied: " + self.message + '>';
       });
   module.def("_items", &items_of, "objects"_a);
-  module.def("review", &review_with, "request"_a, "chain"_a, py::kw_only(), "now"_a = py::none(),
-             "Answers an AdmissionReview by passing its pod through each step of the chain.");
+  module.def("review", &review_with, "request"_a, "chain"_a, py::kw_only(), "now"_a = py::none());
 });
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "bind.hpp"
+#include "docstrings.hpp"
 
 namespace gpualloc::python {
 namespace {
@@ -83,6 +84,16 @@ bool load(py::handle source, Duration& out) {
   return true;
 }
 
+bool load(py::handle source, Deadline& out) {
+  if (source.is_none()) return true;
+  if (Duration span; !is_number(source) && load(source, span)) {
+    out.time = detail::after(clock({}), span);
+    return true;
+  }
+  return load(source, out.time);
+}
+
+py::object to_python(Deadline deadline) { return deadline.time == never ? py::none() : to_python(deadline.time); }
 py::object to_python(Integer number) { return py::int_(number.value); }
 py::object to_python(Time time) { return to_python(time.time_since_epoch()); }
 py::object to_python(Duration span) { return py::float_(std::chrono::duration<double>(span).count()); }
@@ -104,4 +115,5 @@ PYBIND11_MODULE(_core, module) {
     area.bind(submodule);
     guard_classes(submodule);
   }
+  add_docstrings(module);
 }

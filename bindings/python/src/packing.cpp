@@ -126,7 +126,7 @@ auto run_under(py::handle strategy, Run run) {
 }
 
 const Area packing_area("packing", 6, [](py::module_& module) {
-  py::class_<Packing>(module, "Packing", "One run of the packing experiment, in percent.")
+  py::class_<Packing>(module, "Packing")
       .def_readonly("allocated", &Packing::allocated)
       .def_property_readonly("a100", &Packing::a100)
       .def_property_readonly("a130", &Packing::a130)
@@ -136,7 +136,7 @@ const Area packing_area("packing", 6, [](py::module_& module) {
       .def_readonly("large_rejected_130", &Packing::large_rejected_130)
       .def_readonly("pods", &Packing::pods);
 
-  py::class_<SteadyState>(module, "SteadyState", "One run of the experiment with departures, in percent.")
+  py::class_<SteadyState>(module, "SteadyState")
       .def_readonly("allocated", &SteadyState::allocated)
       .def_readonly("offered", &SteadyState::offered)
       .def_readonly("lost", &SteadyState::lost)
@@ -149,8 +149,7 @@ const Area packing_area("packing", 6, [](py::module_& module) {
       .def_readonly("left_out", &SteadyState::left_out)
       .def_readonly("undated", &SteadyState::undated);
 
-  py::class_<Simulation>(module, "Simulation",
-                         "The packing experiments on a trace, or without one on a synthetic workload.")
+  py::class_<Simulation>(module, "Simulation")
       .def(py::init([](const Json& nodes, const Json& pods) {
              return Simulation(nodes.is_null() && pods.is_null() ? Trace::synthetic() : to_trace(nodes, pods));
            }),

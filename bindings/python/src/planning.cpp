@@ -8,7 +8,7 @@ namespace {
 void bind_snapshot(py::module_& module) {
   const auto cluster = "cluster"_a = "";
   const auto kinds = "kinds"_a = py::none();
-  py::class_<SharedSnapshot>(module, "Snapshot", "The objects that planners observe, in one cluster or several.")
+  py::class_<SharedSnapshot>(module, "Snapshot")
       .def(py::init([](const py::object& objects, const Snapshot::Kinds& listed) {
              if (objects.is_none() && !listed) return std::make_unique<SharedSnapshot>();
              return std::make_unique<SharedSnapshot>(objects.is_none() ? Json::array() : to_json(objects), listed);
@@ -48,7 +48,7 @@ void bind_snapshot(py::module_& module) {
 }
 
 void bind_planner(py::module_& module) {
-  py::class_<Planner>(module, "Planner", "A reconciler as a pure function of the objects observed and the time.")
+  py::class_<Planner>(module, "Planner")
       .def_property_readonly("name", &Planner::name)
       .def_property_readonly("kind", &Planner::kind)
       .def_property_readonly("options", &Planner::options)
@@ -81,7 +81,7 @@ void bind_planner(py::module_& module) {
 }
 
 const Area planning_area("planning", 2, [](py::module_& module) {
-  py::class_<Plan>(module, "Plan", "What one pass of a reconciler would do.")
+  py::class_<Plan>(module, "Plan")
       .def_readonly("actions", &Plan::actions)
       .def_readonly("requeue_after", &Plan::requeue_after)
       .def_readonly("error", &Plan::error)

@@ -20,8 +20,7 @@ py::dict plan_dump(const py::object& observed, const std::vector<Planner>& plann
 }
 
 const Area plans_area("plans", 6, [](py::module_& module) {
-  module.def("plan_all", &plan_dump, "observed"_a, "planners"_a, "now"_a = py::none(),
-             "The next pass of each planner for each of its objects, for a person to read.");
+  module.def("plan_all", &plan_dump, "observed"_a, "planners"_a, "now"_a = py::none());
 });
 
 }  // namespace

@@ -9,14 +9,13 @@ namespace {
 using Bitmap = PortBitmap<>;
 using Ports = Shared<PortAllocator>;
 using Node = PortAllocator::Node;
-using Deadline = std::optional<Time>;
 
 /// A number that is no port is in no range.
 Port or_zero(Integer number) { return number >= 1 && number <= 65535 ? static_cast<Port>(number.value) : Port{0}; }
 
 void bind_bitmap(py::module_& module) {
   using Self = Shared<Bitmap>;
-  py::class_<Self>(module, "PortBitmap", "The free and taken ports from first to last. The lowest free one goes first.")
+  py::class_<Self>(module, "PortBitmap")
       .def(py::init([](Integer first, Integer last) { return std::make_unique<Self>(first.value, last.value); }),
            "first"_a, "last"_a)
       .def("allocate", locked<Bitmap>(&Bitmap::allocate))
@@ -44,25 +43,23 @@ std::unique_ptr<Ports> make_allocator(RangeText node_range, RangeText cluster_ra
 void bind_allocator(py::module_& module) {
   const auto node = "node"_a = py::none();
   const auto deadline = "deadline"_a = py::none();
-  py::class_<Ports>(module, "PortAllocator", "Host ports with owners. Without a node, a call means the cluster level.")
+  py::class_<Ports>(module, "PortAllocator")
       .def(py::init(&make_allocator), "node_range"_a = "40000-41999", "cluster_range"_a = "42000-61999",
            "excluded"_a = py::tuple())
       .def(
           "assign",
-          [](Ports& self, const Owner& owner, Node at, Deadline until) {
-            return self->assign(owner, at, until.value_or(never));
-          },
+          [](Ports& self, const Owner& owner, Node at, Deadline until) { return self->assign(owner, at, until.time); },
           "owner"_a, node, py::kw_only(), deadline)
       .def(
           "assign_many",
           [](Ports& self, const Owner& owner, Integer count, Node at, bool consecutive, Deadline until) {
-            return self->assign_many(owner, count, at, consecutive, until.value_or(never));
+            return self->assign_many(owner, count, at, consecutive, until.time);
           },
           "owner"_a, "count"_a, node, py::kw_only(), "consecutive"_a = false, deadline)
       .def(
           "take",
           [](Ports& self, const Owner& owner, Integer port, Node at, Deadline until) {
-            return self->take(owner, to_port(port), at, until.value_or(never));
+            return self->take(owner, to_port(port), at, until.time);
           },
           "owner"_a, "port"_a, node, py::kw_only(), deadline)
       .def("confirm", locked<PortAllocator>(&PortAllocator::confirm), "owner"_a)

@@ -24,7 +24,7 @@ template <class Answer>
 void bind_answer(py::class_<Answer> type, const std::string& name, std::initializer_list<const char*> keys) {
   for (const char* key : keys)
     type.def_property_readonly(key, [key](const Answer& self) -> Json { return Json(self)[key]; });
-  type.def("to_dict", &as_data<Answer>, as_data_doc);
+  type.def("to_dict", &as_data<Answer>);
   type.def("__repr__", [name](const Answer& self) { return detail::concat('<', name, ' ', self.message, '>'); });
 }
 
@@ -58,17 +58,16 @@ void bind_plans(py::class_<SharedCluster> type) {
              bool admits) {
             return without_gil([&] { return self->plan_preemption(pod, {among(names), std::move(left_out), admits}); });
           },
-          "pod"_a, py::kw_only(), nodes, without, admit, "The cheapest evictions on one node that let the pod fit.")
+          "pod"_a, py::kw_only(), nodes, without, admit)
       .def("plan_moves", moving(&Cluster::plan_moves), "pod"_a, "budget"_a = 8, py::kw_only(), nodes, without, admit,
-           local_data, system_pods, "The fewest moves that let the pod fit.")
+           local_data, system_pods)
       .def("plan_fix", moving(&Cluster::plan_fix), "pod"_a, "budget"_a = 8, py::kw_only(), nodes, without, admit,
-           local_data, system_pods, "The first that lets the pod fit of: lifting a cordon or taints, moves, evictions.")
+           local_data, system_pods)
       .def(
           "plan_drain",
           [](const SharedCluster& self, const std::vector<std::string>& names, Integer budget, bool local,
              bool system) { return without_gil([&] { return self->plan_drain(names, budget, {local, system}); }); },
-          "nodes"_a, "budget"_a = 0, py::kw_only(), local_data, system_pods,
-          "Moves that leave the fewest pods on the nodes.")
+          "nodes"_a, "budget"_a = 0, py::kw_only(), local_data, system_pods)
       .def(
           "plan_consolidation",
           [](const SharedCluster& self, Integer budget, const std::string& goal, bool local, bool system) {
@@ -77,15 +76,13 @@ void bind_plans(py::class_<SharedCluster> type) {
             const Goal wanted = goal == "nodes" ? Goal::nodes : Goal::devices;
             return without_gil([&] { return self->plan_consolidation(budget, wanted, {local, system}); });
           },
-          "budget"_a = 20, "goal"_a = "nodes", py::kw_only(), local_data, system_pods,
-          "Moves that free the most nodes or devices.")
+          "budget"_a = 20, "goal"_a = "nodes", py::kw_only(), local_data, system_pods)
       .def(
           "hold",
           [](SharedCluster& self, const RoomPlan& plan, Duration span, Now at) {
             return self->hold(plan, clock(at), span);
           },
-          "plan"_a, "seconds"_a = 600, py::kw_only(), "now"_a = py::none(),
-          "Keeps a plan's room, and returns the evictions that are due.")
+          "plan"_a, "seconds"_a = 600, py::kw_only(), "now"_a = py::none())
       .def(
           "release", [](SharedCluster& self, const RoomPlan& plan) { return self->release(plan); }, "plan"_a)
       .def(
@@ -93,13 +90,13 @@ void bind_plans(py::class_<SharedCluster> type) {
           [](const SharedCluster& self, const std::string& like, const std::optional<std::string>& ns) {
             return without_gil([&] { return self->size(like, ns.value_or("")); });
           },
-          "like"_a, "namespace"_a = py::none(), "How many more nodes like that one the waiting pods need.");
+          "like"_a, "namespace"_a = py::none());
 }
 
 void bind_scenario(py::module_& module) {
   using Self = SharedScenario;
   const auto nodes = "nodes"_a = py::none();
-  py::class_<Self>(module, "Scenario", "A cluster as it would be with some pods gone, nodes closed and pods added.")
+  py::class_<Self>(module, "Scenario")
       .def(py::init([](const SharedCluster& cluster) {
              return Self{&cluster, cluster.with([](const Cluster& own) { return Scenario(own); })};
            }),
@@ -139,11 +136,10 @@ void bind_scenario(py::module_& module) {
 }
 
 const Area room_area("room", 5, [](py::module_& module) {
-  bind_answer(py::class_<RoomPlan>(module, "RoomPlan", "Steps that make room, in an order in which each can be taken."),
-              "RoomPlan",
+  bind_answer(py::class_<RoomPlan>(module, "RoomPlan"), "RoomPlan",
               {"complete", "gave_up", "message", "steps", "staying", "awaited", "freed", "to_cordon", "violations",
                "unchecked", "notes"});
-  bind_answer(py::class_<Sizing>(module, "Sizing", "How many more nodes of one kind the waiting pods need."), "Sizing",
+  bind_answer(py::class_<Sizing>(module, "Sizing"), "Sizing",
               {"nodes", "binds", "message", "fit_now", "fit_new", "unhelped", "unchecked"});
   bind_plans(py::reinterpret_borrow<py::class_<SharedCluster>>(py::type::of<SharedCluster>()));
   bind_scenario(module);

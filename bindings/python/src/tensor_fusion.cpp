@@ -15,7 +15,7 @@ namespace tf = tensor_fusion;
 
 void bind_tf_keys(py::module_& module) {
   using tf::Keys;
-  py::class_<Keys> type(module, "Keys", "TensorFusion's label, annotation and resource keys under one domain.");
+  py::class_<Keys> type(module, "Keys");
   type.def(py::init<std::string_view>(), "domain"_a = tf::default_domain);
   const std::initializer_list<std::pair<const char*, std::string Keys::*>> members{
       {"domain", &Keys::domain},
@@ -79,25 +79,17 @@ void bind_tf_keys(py::module_& module) {
       {"last_sync", &Keys::last_sync},
   };
   for (const auto& [name, key] : members) type.def_readonly(name, key);
-  type.def_readonly("prefix", &Keys::prefix,
-                    "The domain up to its last dot, which is the value of the `used_by` taint.");
-  type.def_readonly("scheduler_name", &Keys::scheduler_name, "The scheduler that workers name.");
-  type.def_readonly("enabled", &Keys::enabled, "The label of a pod that takes part.");
-  type.def_readonly("gpu", &Keys::gpu, "The annotation in which v1.34.4 records a worker's GPUs.");
-  type.def_readonly("container_gpus", &Keys::container_gpus,
-                    "The annotation that divides a pod's GPUs among its containers.");
-  type.def_readonly("effective_hard_sm_percent", &Keys::effective_hard_sm_percent,
-                    "The annotation with a hard limit as a percentage of the GPU.");
-  type.def_readonly("disable_features", &Keys::disable_features,
-                    "The workload's annotation that turns features of its workers off.");
-  type.def_readonly("eviction_protection", &Keys::eviction_protection,
-                    "The annotation that says how long a new pod is not to be evicted.");
-  type.def_readonly("provider_config_hash", &Keys::provider_config_hash,
-                    "The annotation with the hash of a ProviderConfig's spec.");
-  type.def_readonly("provider_config_revisions", &Keys::provider_config_revisions,
-                    "The pool's annotation with that hash for each of its vendors.");
-  type.def_readonly("adopted_hashes", &Keys::adopted_hashes,
-                    "The annotation that records what stored hashes stand for.");
+  type.def_readonly("prefix", &Keys::prefix);
+  type.def_readonly("scheduler_name", &Keys::scheduler_name);
+  type.def_readonly("enabled", &Keys::enabled);
+  type.def_readonly("gpu", &Keys::gpu);
+  type.def_readonly("container_gpus", &Keys::container_gpus);
+  type.def_readonly("effective_hard_sm_percent", &Keys::effective_hard_sm_percent);
+  type.def_readonly("disable_features", &Keys::disable_features);
+  type.def_readonly("eviction_protection", &Keys::eviction_protection);
+  type.def_readonly("provider_config_hash", &Keys::provider_config_hash);
+  type.def_readonly("provider_config_revisions", &Keys::provider_config_revisions);
+  type.def_readonly("adopted_hashes", &Keys::adopted_hashes);
   module.attr("KEYS") = Keys();
 }
 
@@ -108,7 +100,7 @@ void bind_host_ports(py::module_& module) {
   const tf::HostPortOptions defaults;
   const auto node = "node"_a = py::none();
   const auto now = "now"_a = py::none();
-  py::class_<Self> type(module, "HostPorts", "TensorFusion's host ports, kept in step with the pods.");
+  py::class_<Self> type(module, "HostPorts");
   bind_follower(type, [](tf::HostPorts& self, const Json& pod, const AdmissionOptions& options, Time at) {
     return self.admit(pod, at, options);
   });
@@ -156,7 +148,7 @@ void bind_host_ports(py::module_& module) {
 
 void bind_tf_indices(py::module_& module) {
   using Self = Shared<tf::Indices>;
-  py::class_<Self> type(module, "Indices", "TensorFusion's ring indices and their locks, kept in step with the pods.");
+  py::class_<Self> type(module, "Indices");
   bind_follower(type, [](tf::Indices& self, const Json& pod, const AdmissionOptions& options, Time /*now*/) {
     return self.admit(pod, options);
   });
@@ -190,29 +182,28 @@ void bind_claims(py::module_& module) {
         const tf::Claim claim = tf::encode_claim(index, names);
         return detail::single_entry(claim.resource, std::to_string(claim.amount));
       },
-      "index"_a, keys, "The container limit that spells an index.");
-  module.def("decode_claim", &tf::decode_claim, "pod"_a, keys, "The index that a pod claims, or None.");
-  module.def("pod_state", &tf::pod_state, "pod"_a, "pods"_a, keys, "TensorFusion's part of why a pod is not running.");
-  module.def("index_capacity", &tf::index_capacity, keys, "What a node's device plugin advertises.");
+      "index"_a, keys);
+  module.def("decode_claim", &tf::decode_claim, "pod"_a, keys);
+  module.def("pod_state", &tf::pod_state, "pod"_a, "pods"_a, keys);
+  module.def("index_capacity", &tf::index_capacity, keys);
   module.def(
       "offers_indices",
       [](const Json& node, const tf::Keys& names) { return tf::offers_indices(kube::Node::read(node), names); },
-      "node"_a, keys, "False for a node whose device plugin is down.");
+      "node"_a, keys);
 }
 
 void bind_leader(py::module_& module) {
   module.attr("HOST_PORT_ROUTE") = tf::host_port_route;
   module.attr("INDEX_ROUTE") = tf::index_route;
   module.attr("LEADER_CONFIG_MAP") = tf::leader_config_map;
-  module.def("announce_leader", &tf::announce_leader, "address"_a, "namespace"_a = "tensor-fusion-sys",
-             "The write by which a new leader publishes its address.");
-  module.def("leader_address", &tf::leader_address, "config_map"_a, "The leader's address, or None.");
+  module.def("announce_leader", &tf::announce_leader, "address"_a, "namespace"_a = "tensor-fusion-sys");
+  module.def("leader_address", &tf::leader_address, "config_map"_a);
   module.def(
       "forward_url",
       [](std::string_view route, std::string_view address, std::string_view pod_name, Integer port) {
         return tf::forward_url(route, address, pod_name, to_port(port));
       },
-      "route"_a, "address"_a, "pod_name"_a = "", "port"_a = 8080, "The URL of a forwarding route on the leader.");
+      "route"_a, "address"_a, "pod_name"_a = "", "port"_a = 8080);
 }
 
 const Area tensor_fusion_area("tensor_fusion", 5, [](py::module_& module) {

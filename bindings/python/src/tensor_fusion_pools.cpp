@@ -17,12 +17,11 @@ void bind_gpu_allocator(py::module_& module) {
   const tensor_fusion::GpuAllocatorOptions defaults;
   const auto now = "now"_a = py::none();
   const auto nodes = "nodes"_a = py::none();
-  py::class_<GpuPlacement>(module, "GpuPlacement", "A worker's GPUs, and the annotations that record them.")
+  py::class_<GpuPlacement>(module, "GpuPlacement")
       .def_readonly("node", &GpuPlacement::node)
       .def_readonly("gpus", &GpuPlacement::gpus)
       .def_readonly("annotations", &GpuPlacement::annotations);
-  py::class_<Self> type(module, "GpuAllocator",
-                        "TensorFusion's GPU allocator, kept in step with the pods and the GPUs.");
+  py::class_<Self> type(module, "GpuAllocator");
   bind_follower(type);
   type.def(py::init([](std::string domain, Integer cap, Duration reservation, bool legacy_status) {
              return std::make_unique<Self>(
@@ -69,11 +68,9 @@ const Area tensor_fusion_pools_area("tensor_fusion_pools", 6, [](py::module_& mo
   using namespace tensor_fusion;
   bind_gpu_allocator(module);
   module.def("billing", &tf_billing, "observed"_a, "period"_a, py::kw_only(), "domain"_a = default_domain,
-             "legacy_status"_a = false, "gpu_infos"_a = py::none(), "now"_a = py::none(),
-             "The `lines` that the operator's metrics recorder writes for the period that ends now, and `findings`.");
+             "legacy_status"_a = false, "gpu_infos"_a = py::none(), "now"_a = py::none());
   const auto keys = "keys"_a = Keys();
-  module.def("planners", &tensor_fusion::planners, keys, "options"_a = py::none(),
-             "All twelve planners. Each gets those of the `options` that it has.");
+  module.def("planners", &tensor_fusion::planners, keys, "options"_a = py::none());
   const std::initializer_list<std::pair<const char*, Planner (*)(const Keys&)>> makers{
       {"cluster_planner", &cluster_planner},
       {"node_planner", &node_planner},

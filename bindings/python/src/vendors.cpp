@@ -56,7 +56,7 @@ Cluster cluster_of_one(const Vendor& vendor, py::handle node, py::handle pods, T
 void bind_vendor(py::module_& module) {
   const auto now = "now"_a = py::none();
   const auto pods = "pods"_a = py::tuple();
-  py::class_<Vendor> type(module, "Vendor", "One vendor's policy and dialect, on its own.");
+  py::class_<Vendor> type(module, "Vendor");
   bind_admit(type, [](const Vendor& self, const Json& pod, const AdmissionOptions& options, Time /*now*/) {
     return Cluster({.vendors = {self}}).admit(pod, options);
   });
@@ -107,7 +107,7 @@ void bind_vendor(py::module_& module) {
 }
 
 void bind_config(py::module_& module) {
-  py::class_<Config>(module, "Config", "The vendors that a Cluster knows, and the scheduler's own settings.")
+  py::class_<Config>(module, "Config")
       .def_property_readonly("vendors", [](const Config& self) { return self.vendors; })
       .def_readonly("scheduler_name", &Config::scheduler_name)
       .def_readonly("claim_default_scheduler", &Config::claim_default_scheduler)
@@ -115,26 +115,20 @@ void bind_config(py::module_& module) {
       .def_readonly("device_policy", &Config::device_policy)
       .def_readonly("reservation", &Config::reservation)
       .def_readonly("lock_expiry", &Config::lock_expiry)
-      .def_property_readonly(
-          "warnings", [](const Config& self) { return self.warnings; }, "A finding for each key that was not read.");
-  module.def("config", &make_config, "changes"_a = py::none(), py::kw_only(), "strict"_a = true,
-             "HAMi's device configuration, with these changes. Unless it is strict, an unknown key is only a warning.");
+      .def_property_readonly("warnings", [](const Config& self) { return self.warnings; });
+  module.def("config", &make_config, "changes"_a = py::none(), py::kw_only(), "strict"_a = true);
 }
 
 void bind_stray_locks(py::module_& module) {
-  module.def(
-      "lock_holder", [](py::handle node) { return hami::lock_holder(to_node(node)); }, "node"_a,
-      "The pod that the node's lock names, or None.");
-  module.def(
-      "fence_holder", [](py::handle node) { return hami::fence_holder(to_node(node)); }, "node"_a,
-      "The pod that the node's fence names, or None.");
-  module.def("call_off", &hami::call_off, "pod"_a, "The write that makes an unbound pod's late Binding fail, or None.");
+  module.def("lock_holder", [](py::handle node) { return hami::lock_holder(to_node(node)); }, "node"_a);
+  module.def("fence_holder", [](py::handle node) { return hami::fence_holder(to_node(node)); }, "node"_a);
+  module.def("call_off", &hami::call_off, "pod"_a);
   module.def(
       "revoke_lock",
       [](py::handle node, const std::optional<kube::Pod>& holder) {
         return hami::revoke_lock(to_node(node), holder ? &*holder : nullptr);
       },
-      "node"_a, "holder"_a, "The writes that take back a lock whose holder, a pod or None, is not bound to the node.");
+      "node"_a, "holder"_a);
 }
 
 // Its answers are those of a Cluster, so it is bound after it.

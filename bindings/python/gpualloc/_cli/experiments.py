@@ -35,7 +35,15 @@ class Filling:
         return {"strategies": self._figures}
 
     def show(self) -> None:
-        headers = ["STRATEGY", "A100", "A130", "REJECTED BY 100%", "LARGE ONES", "REJECTED BY 130%", "LARGE ONES"]
+        headers = [
+            "STRATEGY",
+            "ALLOCATED AT 100%",
+            "AT 130%",
+            "REJECTED BY 100%",
+            "LARGE ONES",
+            "REJECTED BY 130%",
+            "LARGE ONES",
+        ]
         rows = [
             [name, _spread(figures, "a100"), _spread(figures, "a130")]
             + [f"{figures[f'{kind}rejected_{at}']:.1f}" for at in (100, 130) for kind in ("", "large_")]

@@ -14,7 +14,8 @@ def audit(
     domain: str = "tensor-fusion.ai",
     pools: Mapping[str, Sequence[Object]] | None = None,
     now: Time | None = None,
-) -> Audit: ...
-def make_cluster(
-    objects: Objects | None = None, config: Config | None = None, *, now: Time | None = None
-) -> Cluster: ...
+) -> Audit:
+    """Finds what is held twice, over-committed, left behind or unreadable in a listing or a JSON file."""
+
+def make_cluster(objects: Objects | None = None, config: Config | None = None, *, now: Time | None = None) -> Cluster:
+    """A `Cluster` that also judges TensorFusion's workers and clients."""

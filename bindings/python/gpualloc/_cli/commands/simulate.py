@@ -73,7 +73,7 @@ def simulate(
 ) -> None:
     """Show how well each strategy packs a workload: that of a dump, of a trace, or else a synthetic one.
 
-    Pods arrive in random order until they have asked for 130% of the GPUs. A100 and A130 are the share of the GPUs
+    Pods arrive in random order until they have asked for 130% of the GPUs. The answer is the share of the GPUs
     that is allocated when 100% and 130% have arrived.
 
     With --load, pods come and go for 18 hours instead. At a load of 1 they ask for all the GPUs on average.
