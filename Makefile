@@ -9,13 +9,15 @@ FUZZ_CXX ?= $(firstword $(shell command -v clang++-16 clang++) clang++)
 FUZZ_SECONDS ?= 300
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.cpp)))
 
+DIST ?= dist
+
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 CONFIGURE = cmake --preset $(PRESET) -B $(BUILD) -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS) --log-level=WARNING
 CXX_FILES = $(shell find include src bindings tests benchmarks examples -name '*.[chi]pp')
 
-.PHONY: test test-cpp test-python test-install demo bench fuzz python configure lint tidy format control-plane clean
+.PHONY: test test-cpp test-python test-install wheel demo bench fuzz fuzz-python python configure lint tidy format control-plane clean
 
 test: test-cpp test-python
 
@@ -30,6 +32,12 @@ test-python: python .venv/test.stamp
 # Builds wheels in clean environments, from the sdist and from a git URL.
 test-install: python .venv/test.stamp
 	$(BIN)/pytest -m packaging $(PYTEST_ARGS)
+
+# A wheel that needs no compiler, for this Python and for systems whose C library is no older than this one's.
+wheel: .venv/wheel.stamp
+	rm -rf build/wheel
+	$(BIN)/python -m build --outdir build/wheel
+	$(BIN)/auditwheel repair --wheel-dir $(DIST) build/wheel/*.whl
 
 demo: configure
 	@cmake --build $(BUILD) --target example_demo
@@ -51,6 +59,12 @@ fuzz: configure
 	    -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=20 -verbosity=0 -print_final_stats=1 || exit; \
 	done
 
+fuzz-python: python .venv/fuzz.stamp
+	for target in yaml csv; do \
+	  $(BIN)/python tests/fuzz/readers.py $$target build/fuzz/corpus/$$target -artifact_prefix=build/fuzz/corpus/$$target- \
+	    -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -timeout=20 -verbosity=0 -print_final_stats=1 || exit; \
+	done
+
 python: .venv/build.stamp
 	$(BIN)/pip install --quiet --no-build-isolation --no-deps --editable . \
 	  -Cbuild-dir=build/python-$(PYTHON_BUILD) -Ccmake.build-type=$(PYTHON_BUILD) -Ccmake.define.CMAKE_CXX_FLAGS_DEBUG=-O0
@@ -62,7 +76,7 @@ lint: python .venv/lint.stamp .venv/test.stamp
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
-	$(BIN)/mypy bindings/python/gpualloc $(shell find benchmarks examples -name '*.py')
+	$(BIN)/mypy bindings/python/gpualloc bindings/python/docstrings.py $(shell find benchmarks examples -name '*.py')
 	$(BIN)/python -m mypy.stubtest gpualloc._core --mypy-config-file pyproject.toml --ignore-disjoint-bases
 
 # A unity build, since most of the time goes into parsing the same headers. GCC 12's own std::stable_sort calls a
@@ -71,6 +85,7 @@ tidy: BUILD = build/tidy
 tidy: CMAKE_ARGS += -DGPUALLOC_BUILD_PYTHON=ON -DGPUALLOC_BUILD_BENCHMARKS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
   -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 tidy: configure .venv/lint.stamp
+	cmake --build $(BUILD) --target docstrings
 	sed -n 's/^ *"file": "\(.*\)",*$$/\1/p' $(BUILD)/compile_commands.json | \
 	  grep -v -e /alone/ -e backwards -e forwards -e ^$(CURDIR)/src/ | \
 	  xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy -p $(BUILD) --quiet --extra-arg=-Wno-deprecated-declarations

@@ -105,10 +105,9 @@ def test_it_installs_into_a_clean_environment_and_runs_the_readme(tmp_path, sour
     call(sys.executable, "-m", "venv", tools.parent)
     target = f"git+file://{ROOT}"
     if source == "sdist":
-        call(
-            sys.executable, "-m", "build", "--outdir", tmp_path / "dist", ROOT, env=environment
-        )  # The wheel is from the sdist.
-        [target] = (tmp_path / "dist").glob("*.whl")
+        call("make", "wheel", f"DIST={tmp_path / 'dist'}", cwd=ROOT, env=environment)  # It builds from the sdist.
+        [target] = (tmp_path / "dist").glob("*manylinux*.whl")
+        environment["PATH"] = str(tools)  # There is no compiler.
     here = {"env": environment, "cwd": tmp_path}
     call(tools / "pip", "install", target, **here)
 
