@@ -194,6 +194,9 @@ def test_a_function_that_fails_changes_nothing(score, error, words):
     with pytest.raises(error, match=words):
         cluster.place(pod(gpu(8000)))
     assert cluster.usage() == before
+    cluster.set_strategy(lambda _node, _devices: len(cluster.usage()))
+    with pytest.raises(RuntimeError, match="in use"):
+        cluster.place(pod(gpu(8000)))
     with pytest.raises(TypeError, match="7 is neither a name nor a function"):
         cluster.set_strategy(7)
 

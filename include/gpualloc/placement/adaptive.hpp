@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <gpualloc/placement/detail/fleet_node.hpp>
 #include <gpualloc/placement/detail/outlook.hpp>
 #include <gpualloc/placement/detail/turnover.hpp>
 #include <gpualloc/placement/strategy.hpp>
@@ -75,7 +76,7 @@ class Adaptive {
   /// Every change makes the fleet score its nodes again, so scarcity is taken up only once it has moved enough.
   bool observe(const Workload& workload, Nodes nodes) {
     turnover_.arrive(nodes.size());
-    const bool grown = mix_.add(detail::Mix::shape_of(workload, true));
+    const bool grown = mix_.add(detail::Mix::shape_of(workload, true), nodes.size());
     if (grown) {
       shapes_ = mix_.shapes();
       outlooks_.clear();
@@ -204,7 +205,9 @@ class Adaptive {
     double free = 0;
     double idle = 0;
     double leftovers = 0;  // Usable, each weighed by the part of the demand that wants whole devices.
-    for (const NodeState* node : nodes) {
+    for (std::size_t rank = 0; rank < nodes.size(); ++rank) {
+      detail::prefetch_ahead(nodes, rank);
+      const NodeState* node = nodes[rank];
       if (node->devices().empty()) continue;
       const detail::Outlook& outlook = outlook_of(*node);
       const auto room = detail::Room::of(outlook, detail::free_shares(*node));

@@ -79,8 +79,8 @@ class Fgd {
     }
   }
 
-  bool observe(const Workload& workload, Nodes /*nodes*/) {
-    if (!learns_ || !seen_.add(detail::Mix::shape_of(workload, false))) return false;
+  bool observe(const Workload& workload, Nodes nodes) {
+    if (!learns_ || !seen_.add(detail::Mix::shape_of(workload, false), nodes.size())) return false;
     target_ = seen_.shapes();
     tables_.clear();
     return true;

@@ -69,7 +69,7 @@ class Fleet {
   /// Goes back to HAMi's policies, as each workload's preferences name them.
   void reset_strategy() noexcept {
     strategy_.reset();
-    cache_.clear();
+    cache_.outdate();
   }
 
   /// Reserves the best node and devices until `deadline`: the first of `explain(...).best()`.
@@ -357,13 +357,13 @@ class Fleet {
   }
 
   void note_offer(const Owner& owner, const Workload& workload) {
-    if (strategy_ != nullptr && strategy_->offered(owner, workload, nodes())) cache_.clear();
+    if (strategy_ != nullptr && strategy_->offered(owner, workload, nodes())) cache_.outdate();
   }
 
   /// One of the owner's holdings has ended, and if that was the last it has departed. Returns true, to pass on.
   bool note_end(const Owner& owner, bool for_good) {
     const bool tell = strategy_ != nullptr && ledger_.find(owner, detail::any_holding) == nullptr;
-    if (tell && strategy_->departed(owner, for_good)) cache_.clear();
+    if (tell && strategy_->departed(owner, for_good)) cache_.outdate();
     return true;
   }
 

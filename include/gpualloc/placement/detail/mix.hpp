@@ -31,8 +31,9 @@ class Mix {
   }
 
   /// Counts an arrival. Returns whether so many have come since it last said so that tables are worth making again:
-  /// half as many again as before, and never more than a few thousand.
-  bool add(Shape shape) {
+  /// half as many again as before, and never more than a few thousand, or a few for each of the `nodes` that must
+  /// then be scored again.
+  bool add(Shape shape, std::size_t nodes) {
     const auto same = [&](const Shape& other) { return other.host == shape.host && other.ask == shape.ask; };
     if (const auto known = std::find_if(shapes_.begin(), shapes_.end(), same); known != shapes_.end()) {
       known->weight += 1;
@@ -45,7 +46,7 @@ class Mix {
       for (Shape& old : shapes_) old.weight /= 2;
     }
     if (arrivals_ < next_refresh_) return false;
-    next_refresh_ = arrivals_ + std::clamp<std::size_t>(arrivals_ / 2, 1, 4096);
+    next_refresh_ = arrivals_ + std::clamp<std::size_t>(arrivals_ / 2, 1, std::max<std::size_t>(4096, 3 * nodes));
     return true;
   }
 

@@ -15,28 +15,24 @@ namespace gpualloc::detail {
 /// placement changes one node, so a decision judges only the nodes that have changed since an equal workload last came.
 class ScoreCache {
  public:
-  void clear() noexcept {
-    for (Entry& entry : entries_) entry.as_of = 0;
+  /// The scores have changed, though the nodes have not.
+  void outdate() noexcept {
+    for (Entry& entry : entries_) entry.outdated = true;
   }
 
   /// `score_of(rank)` judges one node.
   template <class ScoreOf>
-  const Scoreboard& scores(const Workload& workload, const Books& books, ScoreOf score_of) {
-    Entry& entry = entry_for(workload);
-    const std::span<const std::uint64_t> changed_at = books.changed_at();
-    const std::uint64_t as_of = std::exchange(entry.as_of, 0);  // It stays 0 if a strategy throws.
-    if (books.remembers_since(as_of)) {
-      for (std::uint64_t change = as_of + 1; change <= books.changes(); ++change) {
-        const std::uint32_t rank = books.rank_changed(change);
-        if (changed_at[rank] == change) entry.scores.set(rank, score_of(rank));
-      }
-    } else {
-      if (as_of < books.ranked_at()) entry.scores.reset(changed_at.size());
-      for (std::size_t rank = 0; rank < changed_at.size(); ++rank) {
-        if (changed_at[rank] > as_of) entry.scores.set(rank, score_of(rank));
-      }
+  const Scoreboard& scores(const Judge& judge, const Books& books, ScoreOf score_of) {
+    Entry& entry = entry_for(judge.workload());
+    list_stale(entry, judge, books);
+    entry.as_of = 0;  // It stays so if a strategy throws.
+    for (std::size_t at = 0; at < stale_.size(); ++at) {
+      prefetch_ahead(stale_, at);
+      const std::uint32_t rank = static_cast<const FleetNode*>(stale_[at])->rank;
+      entry.scores.set(rank, score_of(rank));
     }
     entry.as_of = books.changes();
+    entry.outdated = false;
     return entry.scores;
   }
 
@@ -48,7 +44,28 @@ class ScoreCache {
     Scoreboard scores{};
     std::uint64_t as_of = 0;
     std::uint64_t used_at = 0;
+    bool outdated = false;
   };
+
+  /// New scores leave a node that did not fit unfit, unless the order of its devices can decide that.
+  void list_stale(Entry& entry, const Judge& judge, const Books& books) {
+    const std::span<const std::uint64_t> changed_at = books.changed_at();
+    stale_.clear();
+    if (!entry.outdated && books.remembers_since(entry.as_of)) {
+      for (std::uint64_t change = entry.as_of + 1; change <= books.changes(); ++change) {
+        const std::uint32_t rank = books.rank_changed(change);
+        if (changed_at[rank] == change) stale_.push_back(books.listed()[rank]);
+      }
+      return;
+    }
+    if (entry.as_of < books.ranked_at()) entry.scores.reset(changed_at.size());
+    const bool might_fit = order_matters(judge);
+    for (std::size_t rank = 0; rank < changed_at.size(); ++rank) {
+      if (changed_at[rank] > entry.as_of ||
+          (entry.outdated && (might_fit || entry.scores.scores()[rank] != Scoreboard::unfit)))
+        stale_.push_back(books.listed()[rank]);
+    }
+  }
 
   static std::uint64_t hash_of(const Workload& workload) noexcept {
     std::uint64_t hash = 0;
@@ -83,6 +100,7 @@ class ScoreCache {
 
   std::vector<std::uint64_t> hashes_;
   std::vector<Entry> entries_;
+  std::vector<const NodeState*> stale_;
   std::uint64_t uses_ = 0;
 };
 

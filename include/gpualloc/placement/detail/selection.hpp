@@ -140,7 +140,7 @@ class Selection {
     const bool share = std::ranges::all_of(judge_->workload().asks(), blind_to_ids);
     const std::span<const std::uint32_t> twins = books_->twins();
     boost::container::small_vector<std::pair<std::uint32_t, double>, 32> idle;
-    const Scoreboard& board = cache.scores(judge_->workload(), *books_, [&](std::size_t rank) {
+    const Scoreboard& board = cache.scores(*judge_, *books_, [&](std::size_t rank) {
       if (!share || !node(rank).holdings.empty()) return merit(rank);
       for (const auto& [twin, score] : idle) {
         if (twin == twins[rank]) return score;

@@ -81,7 +81,7 @@ class Churning {
     return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
   }
 
-  static const Churn& checked(const Churn& terms) {
+  static Churn checked(const Churn& terms) {
     if (!(terms.load > 0 && terms.load <= 10))
       throw Error({{}, "load"}, concat(shown(terms.load), " is not above 0 and at most 10; 1 asks for all the GPUs"));
     if (!(terms.moves >= 0 && terms.moves <= 1))
