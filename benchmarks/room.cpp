@@ -32,14 +32,14 @@ Json pod(const std::string& name, std::int64_t count, const Share& share, std::i
   return made;
 }
 
-/// The aged cluster, with its reservations as running pods of four priorities.
+/// The aged cluster, with its reservations as running pods of four priorities. Spreading leaves no node empty.
 struct Scene {
   Cluster cluster{hami::config()};
   std::vector<Json> waiting{};  // Each fits nowhere.
   std::vector<std::string> names{};
 
   Scene() {
-    AgedCluster aged(nodes, 0.95, "binpack");
+    AgedCluster aged(nodes, 0.95, "spread");
     Json objects = aged.nodes;
     for (Json& node : objects) {
       node["status"]["allocatable"] =

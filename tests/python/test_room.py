@@ -161,6 +161,20 @@ def test_a_drain_says_no_only_when_there_is_no_way():
     assert (sorted(steps(plan)), plan.freed) == (["move a n2", "move b n2", "move c n3"], ["n1"])
 
 
+def test_a_drain_sees_that_replicas_which_keep_apart_outnumber_the_nodes():
+    nodes = [hami_node(f"n{at}", 4) for at in range(8)]
+    apart = {"labels": {"app": "web"}, "affinity": apart_from("web")}
+    pods = [running(f"web-{at}", f"n{at}-0", 1000, **apart) for at in range(7)]
+    pods += [running(f"p{at}", f"n{at % 2}-{at % 4}", 2000 + at) for at in range(16)]
+    plan = ga.Cluster(nodes + pods).plan_drain(["n0", "n1"])
+    assert (plan.gave_up, plan.unchecked, len(plan.steps), len(staying(plan))) == (False, [], 17, 1)
+
+
+def test_a_move_from_a_plain_plugin_to_hami_says_what_it_rests_on():
+    plan = ga.Cluster([plain_node("n1", {GPU: 1}), TWO[1], owned(stored_pod("a", {GPU: 1}, "n1"))]).plan_drain(["n1"])
+    assert "other-scheduler" in [note["code"] for note in plan.notes]
+
+
 def test_a_drain_cannot_tell_where_a_pod_with_an_unlisted_volume_may_go():
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     plan = ga.Cluster([*TWO, running("a", "n1-0", 1000, volumes=volumes)]).plan_drain(["n1"])

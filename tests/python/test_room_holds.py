@@ -2,14 +2,16 @@
 
 import contextlib
 import json
+import os
 import shlex
+import subprocess
 import time
 
 import pytest
 
 import gpualloc as ga
 from cluster_objects import GPU, MEMORY, ask, hami_node, template
-from control_plane import MERGE_PATCH, ApiError, control_plane, program, require_programs
+from control_plane import MERGE_PATCH, PROGRAMS, ApiError, control_plane, program, require_programs
 from room_objects import disruption_budget, owned, running, waiting
 
 NODES = [hami_node("n1"), hami_node("n2")]
@@ -244,3 +246,23 @@ def test_a_move_plan_is_carried_out_on_the_real_control_plane_while_a_newcomer_c
         assert places == [("big", "n1"), ("db", "n2"), ("newcomer", None), ("web", "n2"), ("web", "n2")]
         assert not {step["pod"].removeprefix("ml/") for step in plan.steps[:2]} & host.pods.keys()
         assert host.cluster.findings == []
+
+
+@pytest.mark.apiserver
+def test_the_printed_commands_work(tmp_path):
+    require_programs("kubectl")
+    taint = {"key": "team", "value": "red", "effect": "NoSchedule"}
+    nodes = [*NODES, hami_node("n3", taints=[taint], unschedulable=True)]
+    pod = running("a", "n1-0", 6000)
+    pod["spec"]["containers"][0]["image"] = "example"
+    del pod["metadata"]["resourceVersion"]
+    with control_plane(tmp_path) as server:
+        for one in [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "ml"}}, *nodes, pod]:
+            server.create(one)
+        objects = [*nodes, *server.list("v1", "Pod"), B, BIG]
+        lines = json.loads(ask(tmp_path, "drain", objects, "n1", "-o", "json")[1])["commands"]
+        lines += json.loads(ask(tmp_path, "explain", objects, "ml/big", "--fix", "-o", "json")[1])["fix"]["commands"]
+        only_ours = {"PATH": f"{PROGRAMS}{os.pathsep}{os.defpath}", "KUBECONFIG": server.kubeconfig, "HOME": tmp_path}
+        subprocess.run(["sh", "-ec", "\n".join(lines)], env=only_ours, check=True)
+        assert [one["spec"] for one in server.list("v1", "Node")] == [{"unschedulable": True}, {}, {}]
+        assert "deletionTimestamp" in server.list("v1", "Pod")[0]["metadata"]

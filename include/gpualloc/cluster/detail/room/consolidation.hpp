@@ -22,7 +22,12 @@ class Consolidation {
         if (site.cards[at].device != nullptr) add({&site, card_bit(at)});
       }
     }
-    sort_by(units_, [](const Unit& unit) { return unit.moves + (unit.size / 64); });
+    const Holes holes(layout_->state(), goal == Goal::nodes);
+    sort_by(units_, [&](const Unit& unit) {
+      double scarcity = 0;
+      for (const Pod* pod : occupants(unit)) scarcity += holes.scarcity(*pod);
+      return unit.moves + (unit.size / 64) + (20 * scarcity);
+    });
   }
 
   void run() {
@@ -32,7 +37,7 @@ class Consolidation {
       if (unit.moves == 0) set_closed(unit, true);
     }
     vacant_ = closed_;
-    const std::int64_t until = layout_->work() + effort + (std::int64_t{4000} * layout_->size());
+    const std::int64_t until = layout_->work() + effort + (std::int64_t{2000} * layout_->size());
     for (Unit& unit : units_) {
       if (unit.moves > 0 && layout_->work() < until) close(unit, 300);
       if (unit.closed || tried.size() < 200 + closed_) tried.push_back(&unit);
@@ -42,6 +47,7 @@ class Consolidation {
     Score current = best;
     Layout::Seats seats;
     std::vector<bool> closed;
+    closed.reserve(tried.size());
     for (const Unit* unit : tried) closed.push_back(unit->moves == 0);
     Dice& dice = search_->shuffle.dice();
     for (bool valid = true;; valid = rebuild(tried)) {
@@ -65,7 +71,7 @@ class Consolidation {
   }
 
   /// Of the layout as it is: the names of what was in use and is not, and how many that were not in use now are.
-  std::pair<std::vector<std::string>, std::int64_t> balance() const {
+  [[nodiscard]] std::pair<std::vector<std::string>, std::int64_t> balance() const {
     std::pair<std::vector<std::string>, std::int64_t> all;
     for (const Unit& unit : units_) {
       const bool vacant = occupants(unit).empty();
@@ -118,6 +124,7 @@ class Consolidation {
   /// If every pod found a place.
   [[nodiscard]] Score best_possible() const {
     std::vector<const Unit*> cheapest;
+    cheapest.reserve(units_.size());
     for (const Unit& unit : units_) cheapest.push_back(&unit);
     sort_by(cheapest, [](const Unit* unit) { return unit->moves; });
     double moves = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <gpualloc/cluster/detail/room/search.hpp>
+#include <span>
 #include <vector>
 
 namespace gpualloc::detail::room {
@@ -13,6 +14,7 @@ class Exhaustive {
   enum class Outcome : std::uint8_t { found, none, unknown };
 
   explicit Exhaustive(Search& search) : search_(&search), layout_(&search.layout) {
+    if (layout_->lifted().size() > most_pods) return;
     // One that asks for no cores goes first, since a card whose cores are spent refuses it. Replicas stay together.
     Pods lifted = layout_->lifted();
     for (Pod* pod : lifted) layout_->replica_of(*pod);
@@ -23,24 +25,48 @@ class Exhaustive {
       pods_.insert(last == pods_.rend() ? pods_.end() : last.base(), pod);
       names_cards_ = names_cards_ || (pod->replica->ask != nullptr && !pod->replica->ask->request.ids.empty());
       const auto is_twin = [&](const Pod* other) { return is_alike(other) && other->home.site == pod->home.site; };
-      order_matters_ = order_matters_ || (pod->replica->seeks_company && !std::ranges::all_of(lifted, is_twin));
+      if (pod->replica->seeks_company && !std::ranges::all_of(lifted, is_twin)) sociable_.push_back(pod);
     }
   }
 
   /// Looks for a way that leaves at most `left` without a place, which the search then keeps.
   Outcome seat_all_but(std::size_t left, std::int64_t steps) {
-    until_ = layout_->work() + steps;
-    sure_ = !order_matters_;
-    if (seat_from(0, left, 0)) return Outcome::found;
-    return sure_ && layout_->work() < until_ ? Outcome::none : Outcome::unknown;
+    if (layout_->lifted().size() > most_pods) return Outcome::unknown;
+    end_ = pods_.size();
+    keeps_ = true;
+    return run(0, left, steps);
+  }
+
+  /// How many are left at least: those that find no place even with only their own replicas to compete with.
+  std::size_t fewest_left(std::int64_t steps) {
+    std::size_t sum = 0;
+    keeps_ = false;
+    for (std::size_t begin = 0; begin < pods_.size(); begin = end_) {
+      for (end_ = begin; end_ < pods_.size() && pods_[end_]->replica == pods_[begin]->replica;) ++end_;
+      const auto share = steps / std::ssize(pods_);
+      for (std::size_t left = 0; run(begin, left, share + layout_->size()) == Outcome::none; ++left) ++sum;
+    }
+    return sum;
   }
 
  private:
+  static constexpr std::size_t most_pods = 256;  // Each is a level of recursion.
+
+  Outcome run(std::size_t begin, std::size_t left, std::int64_t steps) {
+    const auto own = std::span(pods_).subspan(begin, end_ - begin);
+    sure_ = std::ranges::find_first_of(own, sociable_) == own.end();
+    until_ = layout_->work() + steps;
+    const std::size_t mark = layout_->log().size();
+    if (!seat_from(begin, left, 0)) return sure_ && layout_->work() < until_ ? Outcome::none : Outcome::unknown;
+    if (!keeps_) layout_->undo_to(mark);
+    return Outcome::found;
+  }
+
   /// A pod starts at the node where the replica before it went, which is the `first` of those that had room.
   bool seat_from(std::size_t at, std::size_t left, std::size_t first) {
-    if (at == pods_.size()) {
+    if (at == end_) {
       sure_ = false;  // Unless it is kept, the amounts have misled.
-      return search_->keep();
+      return !keeps_ || search_->keep();
     }
     Pod& pod = *pods_[at];
     const std::vector<Site*>& sites = search_->shuffle.roomy(pod);
@@ -84,7 +110,9 @@ class Exhaustive {
   Fitting* layout_;
   Pods pods_;
   bool names_cards_ = false;
-  bool order_matters_ = false;
+  Pods sociable_;        // The order of the moves can decide whether these fit.
+  std::size_t end_ = 0;  // Of the pods that are being seated.
+  bool keeps_ = false;
   bool sure_ = true;
   std::int64_t until_ = 0;
 };

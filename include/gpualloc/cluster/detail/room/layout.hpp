@@ -4,9 +4,11 @@
 #include <bit>
 #include <deque>
 #include <gpualloc/cluster/detail/origin.hpp>
-#include <gpualloc/cluster/detail/room/model.hpp>
+#include <gpualloc/cluster/detail/room/holes.hpp>
 #include <gpualloc/core/detail/interruption.hpp>
 #include <map>
+#include <memory_resource>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -97,13 +99,30 @@ class Layout {
     return replica.needs[card.kind];
   }
 
-  /// The least that it takes of the memory of any card. Every node must have been read.
-  std::int64_t least_memory(Replica& replica) {
-    std::int64_t least = INT32_MAX;
+  /// The least memory and cores that it needs free on a card of any kind. Every node must have been read.
+  Amounts least_need(Replica& replica) {
+    Amounts least{1, vast, vast};
     for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
-      if (const CardNeed& own = need(replica, {.kind = kind}); own.possible) least = std::min(least, own.share.memory);
+      const CardNeed& own = need(replica, {.kind = kind});
+      if (own.possible)
+        least = {1, std::min({least.memory, own.memory, own.share.memory}), std::min(least.cores, own.cores)};
     }
     return least;
+  }
+
+  const Holes& holes() { return holes_ ? *holes_ : holes_.emplace(*state_, true); }
+
+  /// By rank: 0 for the nodes whose cards had no room for it before any move.
+  std::vector<std::uint8_t> nodes_with_holes(Replica& replica) {
+    if (replica.count == 0 || !replica.judgement->filters()->hami().is_same_everywhere())
+      return std::vector<std::uint8_t>(size(), 1);
+    for (auto rank = static_cast<Rank>(unplain_.size()); rank < size(); ++rank)
+      unplain_.push_back(site(rank).plain ? 0 : 1);
+    std::vector<std::uint8_t> found = unplain_;
+    const Amounts least = least_need(replica);
+    holes().mark(least.memory, least.cores, found);
+    work_ += holes().size() / 32;
+    return found;
   }
 
   /// Moves a pod, whether it fits or not.
@@ -230,7 +249,7 @@ class Layout {
   /// Its claims and its quota are read as they would be without `owner`.
   Replica& prepare(Subject subject, const Owner& owner) {
     interruption_point();
-    work_ += 500 + size();
+    work_ += 700 + (size() / 16);
     Replica& replica = replicas_.emplace_back(*state_, std::move(subject));
     const Json& object = replica.subject.object;
     if (!object.is_null() && replica.subject.root()["spec"]["resourceClaims"]) replica.scenario.remove(owner);
@@ -265,12 +284,13 @@ class Layout {
     return !SpreadConstraint::read_all(subject.root()["spec"], subject.pod.meta.labels).empty();
   }
 
-  bool depends_on_others(Judgement& judgement) const {
+  bool depends_on_others(Judgement& judgement) {
     const Filters& filters = *judgement.filters();
     const kube::Pod& pod = filters.subject().pod;
     if (std::ranges::none_of(filters.all(), [](const auto& filter) { return filter->looks_beyond_node(); }))
       return false;
     if (pod.pod_anti_affinity.contains(required)) return true;
+    work_ += size();
     for (Rank rank = 0; rank < size(); ++rank) {
       if (judgement.kept_off_by_others(rank)) return true;
     }
@@ -315,8 +335,11 @@ class Layout {
   Disruption disruption_;
   std::vector<Site*> sites_;  // By rank; null until it is read.
   std::vector<bool> shut_;
-  std::deque<Site> read_;
-  std::deque<Pod> pods_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::deque<Site> read_{&arena_};
+  std::pmr::deque<Pod> pods_{&arena_};
+  std::optional<Holes> holes_;
+  std::vector<std::uint8_t> unplain_;  // By rank, once every node has been read.
   std::deque<Replica> replicas_;
   std::deque<Owner> aside_;
   std::map<std::string, Replica*> alike_;

@@ -45,6 +45,12 @@ inline void add_steps(RoomPlan& plan, const Layout& layout, const std::vector<Mo
     plan.steps.push_back({home == nullptr ? RoomStep::Verb::place : RoomStep::Verb::move, *pod->owner,
                           landing.allocation.node, landing.devices,
                           home == nullptr ? std::string() : layout.name_of(*home)});
+    const bool had_shares = home != nullptr && !pod->home.booking->charges.empty();
+    if (home == nullptr || had_shares || pod->replica->subject.for_hami || landing.allocation.grants.empty()) continue;
+    add_new(plan.notes,
+            {{"other-scheduler",
+              concat(pod_label(*pod->owner), " was not placed by HAMi, and can go to node ",
+                     printable(landing.allocation.node), " only if HAMi's webhook claims its replacement")}});
   }
   std::set<std::string> left;
   for (const Move& move : moves) {
@@ -92,7 +98,7 @@ class RoomFor {
       plan.complete = true;
       return said(std::move(plan), why->message);
     }
-    if (subject_.root()["spec"]["schedulingGates"].json().size() > 0)
+    if (!subject_.root()["spec"]["schedulingGates"].json().empty())
       return said(std::move(plan), "it has scheduling gates, so no room would start it");
     Judgement judgement(scenario_, subject_);
     const std::optional<Rank> best = best_node(judgement, open_);
@@ -265,13 +271,41 @@ class RoomFor {
   Subject subject_{};
 };
 
+/// The nodes that say the most of why a lifted pod has no place, since wording thousands is slow: some that would admit
+/// it, some with room, and some that are in doubt.
+inline std::vector<std::string> telling_nodes(Search& search, Pod& pod) {
+  constexpr std::size_t most = 128;
+  Fitting& layout = search.layout;
+  Judgement& judgement = *pod.replica->judgement;
+  std::vector<std::string> names;
+  std::size_t admitting = 0;
+  std::size_t doubtful = 0;
+  for (Rank rank = 0; rank < layout.size(); ++rank) {
+    const Site& site = layout.site(rank);
+    if (site.closed) continue;
+    if (admitting < most && layout.admits(*pod.replica, site)) {
+      ++admitting;
+      names.push_back(layout.name_of(site));
+    } else if (doubtful < most && !judgement.passes_filters(rank) &&
+               std::ranges::any_of(judgement.objections(), &Objection::is_doubt)) {
+      ++doubtful;
+      names.push_back(layout.name_of(site));
+    }
+  }
+  const std::vector<Site*>& roomy = search.shuffle.roomy(pod);
+  for (const Site* site : std::span(roomy).first(std::min(most, roomy.size()))) names.push_back(layout.name_of(*site));
+  return names;
+}
+
 /// Why a pod that may move has found no place, once the others have moved.
-inline Note why_unplaced(Search& search, const Pod& pod, const std::vector<Rank>& drained,
-                         std::vector<Note>& unchecked) {
+inline Note why_unplaced(Search& search, Pod& pod, const std::vector<Rank>& drained, std::vector<Note>& unchecked) {
   Scenario scenario = search.outcome();
   for (const Rank rank : drained) scenario.close(rank);
   scenario.remove(*pod.owner);
-  const Report report = report_on(std::move(scenario), pod.replica->subject, std::nullopt, false);
+  const bool samples = pod.displaced && search.layout.size() > 512;
+  const std::vector<std::string> names = samples ? telling_nodes(search, pod) : std::vector<std::string>();
+  const Report report =
+      report_on(std::move(scenario), pod.replica->subject, samples ? Candidates(names) : std::nullopt, false);
   if (report.prospect() == Prospect::cannot_tell) unchecked = report.unchecked();
   if (report.prospect() == Prospect::fits) return {"no-order", "fits elsewhere, but no order of the moves was found"};
   const Note cause = report.cause();

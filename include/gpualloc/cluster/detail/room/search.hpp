@@ -8,6 +8,9 @@
 
 namespace gpualloc::detail::room {
 
+/// The steps that one search may take: about a tenth of a second.
+inline constexpr std::int64_t effort = 6'000'000;
+
 /// A pod's new place, as the judgement gave it.
 struct Move {
   const Pod* pod;
@@ -23,6 +26,11 @@ class Search {
   Fitting layout;
   Shuffle shuffle;
   bool gave_up = false;
+
+  /// The steps for annealing. A large cluster gets fewer: each misses the cache, and has more room to find.
+  [[nodiscard]] std::int64_t patience() const noexcept {
+    return effort / (1 + (std::min<Rank>(layout.size(), 5000) / 400));
+  }
 
   /// Takes the layout as the best so far. False if the judgement finds no order for its moves.
   bool keep() {
@@ -56,12 +64,13 @@ class Search {
       Scenario next = scenario;
       next.remove(*pod.owner);
       auto landing = land(next, pod.replica->subject, pod.at.site->rank, layout.ids_at(pod, pod.at));
-      if (landing) {
-        scenario = std::move(next);
-        made.push_back({&pod, *std::move(landing)});
-        order.erase(order.begin() + static_cast<std::ptrdiff_t>(at));
+      if (!landing) {
+        ++at;
+        continue;
       }
-      at = landing ? 0 : at + 1;
+      scenario = std::move(next);
+      made.push_back({&pod, *std::move(landing)});
+      order.erase(order.begin() + static_cast<std::ptrdiff_t>(std::exchange(at, 0)));
     }
     return order.empty() ? std::optional(std::move(made)) : std::nullopt;
   }
@@ -70,8 +79,5 @@ class Search {
   Pods order_;
   std::optional<Scenario> outcome_;
 };
-
-/// The steps that one search may take: some hundredths of a second.
-inline constexpr std::int64_t effort = 6'000'000;
 
 }  // namespace gpualloc::detail::room

@@ -69,7 +69,8 @@ inline bool is_short_in_all(Fitting& layout) {
       host[use.id] += static_cast<double>(use.amount);
     }
     const bool is_hamis = replica.count > 0 && replica.judgement->filters()->hami().is_same_everywhere();
-    if (is_hamis) memory += static_cast<double>(replica.count * layout.least_memory(replica));
+    const std::int64_t each = is_hamis ? std::max<std::int64_t>(layout.least_need(replica).memory, 0) : 0;
+    memory += static_cast<double>(replica.count) * static_cast<double>(each);
   }
   for (Rank rank = 0; rank < layout.size(); ++rank) {
     const Site& site = layout.site(rank);
@@ -99,7 +100,7 @@ inline bool fewest_moves(Search& search, Pod& pod, std::int64_t budget) {
     if (search.gave_up) break;
     if (auto found = victims.clear(site, with_victims(no_victims, budget + 1, 0), effort / 50)) {
       double promise = static_cast<double>(found->cost[3]);
-      for (const Pod* other : found->victims) promise += other->size;
+      for (const Pod* other : found->victims) promise += other->size + (3 * layout.holes().scarcity(*other));
       leads.push_back({*std::move(found), promise});
     }
   }
@@ -109,11 +110,12 @@ inline bool fewest_moves(Search& search, Pod& pod, std::int64_t budget) {
 
   search.shuffle.anchor(&pod);
   std::int64_t fewest = budget + 1;
-  const std::int64_t until = layout.work() + effort;
-  for (std::int64_t steps = 1000; fewest > bound && layout.work() < until; steps = std::min(2 * steps, effort / 60)) {
+  const std::int64_t patience = search.patience();
+  const std::int64_t until = layout.work() + patience;
+  for (std::int64_t steps = 1000; fewest > bound && layout.work() < until; steps = std::min(2 * steps, patience / 60)) {
     std::erase_if(leads, [&](const Lead& lead) { return lead.clearing.cost[3] >= fewest; });
     sort_by(leads, [](const Lead& lead) { return lead.promise; });
-    const auto most = static_cast<std::size_t>(std::max<std::int64_t>(effort / 12 / steps, 5));
+    const auto most = static_cast<std::size_t>(std::max<std::int64_t>(patience / 12 / steps, 5));
     for (Lead& lead : std::span(leads).first(std::min(most, leads.size()))) {
       for (bool found = true; found && lead.clearing.cost[3] < fewest && layout.work() < until;) {
         layout.restore({});
@@ -149,23 +151,25 @@ inline bool empty_out(Search& search, const Pods& leaving, std::size_t budget) {
   attempt({own, own}, 0);
   if (left == 0) return true;
 
+  const std::int64_t patience = search.patience();
   using enum Exhaustive::Outcome;
   const auto try_all = [&](std::size_t most) {
     layout.restore(start);
-    const Exhaustive::Outcome outcome = Exhaustive(search).seat_all_but(most, effort / 20);
+    const Exhaustive::Outcome outcome = Exhaustive(search).seat_all_but(most, patience / 20);
     if (outcome == found) left = layout.lifted().size();
     return outcome;
   };
   layout.restore(start);
-  const bool is_short = is_short_in_all(layout);
-  const bool all_cannot = is_short || (try_all(0) == none && budget == 0);
+  std::size_t least = is_short_in_all(layout) ? 1 : 0;
+  if (budget == 0) least = std::max(least, Exhaustive(search).fewest_left(patience / 20));
+  if (least == 0 && try_all(0) == none && budget == 0) least = 1;
   Exhaustive::Outcome fewer = found;
-  while (fewer == found && left > (all_cannot ? 1 : 0)) fewer = try_all(left - 1);
-  const std::size_t least = fewer == none && budget == 0 ? left : all_cannot ? 1 : 0;
+  while (fewer == found && left > std::max<std::size_t>(least, 1)) fewer = try_all(left - 1);
+  if (fewer == none && budget == 0) least = left;
 
-  const std::int64_t until = layout.work() + effort;
+  const std::int64_t until = layout.work() + patience;
   for (int round = 0; (left > least || extra > 0) && layout.work() < until; ++round) {
-    const std::int64_t steps = effort / (round < 6 ? 200 : 30);
+    const std::int64_t steps = patience / (round < 6 ? 200 : 30);
     if (shuffle.dice().chance(0.5)) {
       search.back_to_best();
     } else {

@@ -89,11 +89,16 @@ class Shuffle {
     std::optional<std::vector<Site*>>& known = pod.replica->roomy;
     if (known) return *known;
     std::vector<std::pair<double, std::size_t>> found;
+    std::vector<std::uint8_t> worth_a_look = layout_->nodes_with_holes(*pod.replica);
     ++visit_;
     for (const Pod* other : layout_->displaced()) {
       if (other->at.site != nullptr) other->at.site->visited = visit_;
+      for (const Site* site : {other->at.site, other->home.site}) {
+        if (site != nullptr) worth_a_look[site->rank] = 1;
+      }
     }
     for (Rank rank = 0; rank < layout_->size(); ++rank) {
+      if (worth_a_look[rank] == 0) continue;
       Site& site = layout_->site(rank);
       const Cards closed = std::exchange(site.closed_cards, 0);
       const auto fit = layout_->tightest(pod, site);

@@ -82,7 +82,7 @@ class Sizer {
       if (!ns.empty() && owner.ns() != ns) continue;
       try {
         Subject subject = subject_of(*state_, waiting.object, {.scheduler_checks = true});
-        if (subject.root()["spec"]["schedulingGates"].json().size() > 0) {
+        if (!subject.root()["spec"]["schedulingGates"].json().empty()) {
           unhelped_.add(owner, {"gated", "has scheduling gates"});
           continue;
         }
