@@ -70,6 +70,25 @@ void place(benchmark::State& state) {
   state.counters["fullness"] = scene.aged.fullness();
 }
 
+/// The same with every node named, in no order. The last argument is how many different lists come in turn.
+void place_among(benchmark::State& state) {
+  Scene& scene = scene_for(state);
+  std::vector<std::string> names;
+  for (const NodeState* node : scene.aged.cluster.fleet().nodes()) names.push_back(node->name());
+  std::vector<std::vector<std::string>> lists;
+  for (std::mt19937 random(1); std::ssize(lists) < state.range(3); lists.push_back(names))
+    std::ranges::shuffle(names, random);
+  std::size_t calls = 0;
+  for ([[maybe_unused]] auto step : state) {
+    const std::size_t at = ++calls % scene.expected.size();
+    const Result<Placement> placed =
+        scene.aged.cluster.place(scene.pods[at], AgedCluster::now, lists[calls % lists.size()]);
+    if ((placed ? placed->node : "") != scene.expected[at])
+      state.SkipWithError("a pod did not go to the first of the best nodes");
+    scene.aged.cluster.cancel(scene.owners[at]);
+  }
+}
+
 void explain(benchmark::State& state) {
   Scene& scene = scene_for(state);
   std::size_t at = 0;
@@ -88,6 +107,7 @@ BENCHMARK(place)
     ->ArgsProduct({{5'000}, {50, 95}, {0, 1}})
     ->ArgsProduct({{50'000}, {50, 95}, {0}})
     ->Iterations(8 * requests);
+BENCHMARK(place_among)->ArgsProduct({{5'000}, {50, 95}, {0}, {1, 16}})->Iterations(800);
 BENCHMARK(explain)->ArgsProduct({{5'000}, {50, 95}, {0}})->Iterations(200);
 
 }  // namespace

@@ -1,5 +1,5 @@
-// What a running controller is sent. The input is {"objects": ...} and any of "events", "review", "filter", "bind"
-// and "lease".
+// What a running controller is sent. The input is {"objects": ...} and any of "events", "review", "filter", "bind",
+// "preempt", "text" (of a call of filter) and "lease".
 
 #include <gpualloc/cluster/extender.hpp>
 #include <gpualloc/kube/election.hpp>
@@ -47,6 +47,20 @@ bool schedule(Cluster& cluster, const Json& filter, const Json& bind) {
   return bound->writes.has_value();
 }
 
+void ask(Cluster& cluster, const Json& preempt, const Json& text) {
+  Extender extender(cluster);
+  const Json before = cluster.usage();
+  require(extender.preempt(preempt).contains("NodeNameToMetaVictims"), "preempt answers by UID");
+  require(cluster.usage() == before, "preempt changes nothing");
+  if (!text.is_string()) return;
+  const auto& request = text.get_ref<const std::string&>();
+  const Json answer = Json::parse(extender.filter(request, now));
+  const auto parsed = attempt([&] { return parse_json(request); });
+  require(
+      parsed ? answer.contains("Error") == extender.filter(*parsed, now).contains("Error") : answer.contains("Error"),
+      "names that are read in place are refused exactly if the parser refuses them");
+}
+
 bool elect(const Json& lease) {
   Election election("ns", "lease", "me");
   return !lease.is_null() && attempt([&] {
@@ -64,6 +78,7 @@ bool check(const Json& input) {
   for (const Json& event : part(input, "events")) accepted = follow(cluster, event);
   accepted = admit(cluster, part(input, "review")) || accepted;
   accepted = schedule(cluster, part(input, "filter"), part(input, "bind")) || accepted;
+  ask(cluster, part(input, "preempt"), part(input, "text"));
   cluster.expire(now + std::chrono::hours(1));
   require_plain_findings(cluster.findings());
   return elect(part(input, "lease")) || accepted;

@@ -131,7 +131,9 @@ GPUALLOC_DECL std::string Extender::filter_text(std::string_view request, Time n
     std::vector<std::string> listed_winner;
     if (best && !guests.has(call.names()[*best])) listed_winner.emplace_back(call.names()[*best]);
     const Result<Placement> placed = cluster_->place(pod, now, listed_winner);
-    if (!placed && placed.refusal().reason != Reason::no_fit) return detail::dump(failure(placed.refusal().message));
+    // A node that fits is refused while a plan that holds it for this pod has steps to go, and would be by `bind` too.
+    if (!placed && (placed.refusal().reason != Reason::no_fit || !listed_winner.empty()))
+      return detail::dump(failure(placed.refusal().message));
     own.cycle = std::move(cycle);
     own.request = call.rest();
     own.changes = cluster.fleet.changes();
