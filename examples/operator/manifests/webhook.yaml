@@ -1,4 +1,5 @@
 # Set clientConfig.caBundle to the base64 of the certificate that signed the webhook's.
+# print_webhook.py prints this file with only the configured resources in its condition.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {name: gpualloc-operator}
@@ -16,6 +17,10 @@ webhooks:
     namespaceSelector:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, gpualloc]}
+        - {key: hami.io/webhook, operator: NotIn, values: [ignore]}
+    objectSelector:
+      matchExpressions:
+        - {key: hami.io/webhook, operator: NotIn, values: [ignore]}
     matchConditions:
       - name: asks-for-a-port-an-index-or-a-device
         expression: >-

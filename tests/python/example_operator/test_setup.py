@@ -5,11 +5,15 @@ import importlib
 import json
 import socket
 import subprocess
+import sys
 
 import pytest
+import yaml
 
-from control_plane import MERGE_PATCH, make_certificate
+from control_plane import MERGE_PATCH, ApiError, make_certificate
+from extender_site import until
 from planning import merged
+from support import save
 
 from .rig import (
     EXAMPLE,
@@ -27,6 +31,38 @@ def test_the_deployment_is_valid_and_restricted(home, kubeconfig):
     for one in (deployment, service, pod):
         path = home.path(one["apiVersion"], one["kind"], "gpualloc")
         assert home.request("POST", f"{path}?dryRun=All&fieldValidation=Strict", one)["kind"] == one["kind"]
+
+
+@pytest.mark.apiserver
+def test_only_pods_that_ask_for_a_configured_resource_wait_for_the_printed_webhook(home, tmp_path):
+    config = save(tmp_path, "config.json", {"nvidia": {"resourceCountName": "example.com/gpu"}})
+    webhook = yaml.safe_load(
+        subprocess.check_output([sys.executable, EXAMPLE / "print_webhook.py", "--device-config", config])
+    )
+    ordinary, exempt = home.new_namespace(), home.new_namespace()
+    ignored = {"labels": {"hami.io/webhook": "ignore"}}
+    home.request("PATCH", home.path("v1", "Namespace", name=exempt), {"metadata": ignored}, MERGE_PATCH)
+
+    def waits(resource, namespace=ordinary, **metadata):
+        container = {"name": "main", "image": "none", "resources": {"limits": {resource: "1"}}}
+        pod = {"metadata": {"name": "p", **metadata}, "spec": {"containers": [container]}}
+        try:
+            home.request("POST", home.path("v1", "Pod", namespace) + "?dryRun=All", pod)
+        except ApiError as refusal:
+            return "failed calling webhook" in str(refusal)
+        return False
+
+    path = home.path(webhook["apiVersion"], webhook["kind"], name=webhook["metadata"]["name"])
+    with contextlib.suppress(ApiError):
+        home.request("DELETE", path)
+    home.create(webhook)  # Its Service does not exist, so whatever it matches is refused.
+    try:
+        until(lambda: waits("example.com/gpu"), "the webhook to be in force")
+        assert [waits("example.com/nic"), waits("example.com/gpu", exempt), waits("example.com/gpu", **ignored)] == [
+            False
+        ] * 3
+    finally:
+        home.request("DELETE", path)
 
 
 @pytest.mark.apiserver
