@@ -95,10 +95,11 @@ format: .venv/lint.stamp
 	$(BIN)/ruff format --quiet
 	$(BIN)/ruff check --fix --quiet
 
-# etcd and the Kubernetes programs, for the tests that run against a real API server. It takes micromamba.
-control-plane: build/control-plane/bin/kube-apiserver
-build/control-plane/bin/kube-apiserver:
-	micromamba create --quiet -y -p $(CURDIR)/build/control-plane -c conda-forge kubernetes-server=1.34 etcd
+# etcd, helm and the Kubernetes programs, for the tests that run against a real API server. It takes micromamba.
+control-plane: build/control-plane/bin/helm
+build/control-plane/bin/helm:
+	micromamba create --quiet -y -p $(CURDIR)/build/control-plane -c conda-forge \
+	  kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm=4 etcd
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

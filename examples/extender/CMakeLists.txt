@@ -1,6 +1,14 @@
-find_package(PkgConfig QUIET)
+# On its own, as the Dockerfile builds it: cmake -S examples/extender -B FOLDER
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  cmake_minimum_required(VERSION 3.22)
+  project(example_extender LANGUAGES CXX)
+  add_subdirectory(../.. gpualloc)
+  set(needed REQUIRED)
+endif()
+
+find_package(PkgConfig QUIET ${needed})
 if(PkgConfig_FOUND)
-  pkg_check_modules(EXTENDER_LIBRARIES QUIET IMPORTED_TARGET cpp-httplib openssl yaml-cpp)
+  pkg_check_modules(EXTENDER_LIBRARIES QUIET ${needed} IMPORTED_TARGET cpp-httplib openssl yaml-cpp)
 endif()
 if(NOT EXTENDER_LIBRARIES_FOUND)
   message(STATUS "Skipping the scheduler extender example. It needs pkg-config, cpp-httplib, OpenSSL and yaml-cpp: "
@@ -9,5 +17,7 @@ if(NOT EXTENDER_LIBRARIES_FOUND)
 endif()
 find_package(Threads REQUIRED)
 
-gpualloc_program(example_extender allocator.cpp api.cpp controller.cpp credentials.cpp main.cpp metrics.cpp)
-target_link_libraries(example_extender PRIVATE PkgConfig::EXTENDER_LIBRARIES Threads::Threads)
+add_executable(example_extender allocator.cpp api.cpp controller.cpp credentials.cpp events.cpp files.cpp main.cpp
+                                metrics.cpp options.cpp routes.cpp tls.cpp)
+target_compile_options(example_extender PRIVATE ${GPUALLOC_WARNINGS})
+target_link_libraries(example_extender PRIVATE gpualloc::compiled PkgConfig::EXTENDER_LIBRARIES Threads::Threads)

@@ -1,51 +1,43 @@
 #include "api.hpp"
 
 #include <httplib.h>
-#include <openssl/pem.h>
-#include <openssl/ssl.h>
 
+#include <algorithm>
 #include <stdexcept>
+#include <thread>
+
+#include "log.hpp"
+#include "tls.hpp"
 
 namespace extender {
 namespace {
 
 using gpualloc::Error;
 using gpualloc::Json;
-using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
 
 /// The server ends each watch after this long, so a longer silence means a dead connection.
 constexpr int watch_seconds = 60;
 
-auto open_text(const std::string& text) {
-  return std::unique_ptr<BIO, decltype(&BIO_free)>(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())),
-                                                   BIO_free);
-}
-
-std::vector<Certificate> read_certificates(const std::string& pem, const char* what) {
-  std::vector<Certificate> all;
-  const auto text = open_text(pem);
-  while (X509* one = PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr)) all.emplace_back(one, X509_free);
-  ERR_clear_error();
-  if (all.empty()) throw Error({"credentials", what}, "holds no PEM certificate");
-  return all;
-}
-
-void present_certificate(SSL_CTX* tls, const Credentials& own) {
-  const std::vector<Certificate> chain = read_certificates(own.certificate, "client-certificate");
-  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
-      PEM_read_bio_PrivateKey(open_text(own.private_key).get(), nullptr, nullptr, nullptr), EVP_PKEY_free);
-  if (!key || SSL_CTX_use_cert_and_key(tls, chain[0].get(), key.get(), nullptr, 1) != 1) {
-    throw Error({"credentials", "client-key"}, "is not the PEM key of the client certificate");
-  }
-  for (std::size_t at = 1; at < chain.size(); ++at) SSL_CTX_add1_chain_cert(tls, chain[at].get());
-}
+/// How often a request is sent again after a `Retry-After`, and the longest wait that is kept.
+constexpr int most_retries = 5;
+constexpr std::int64_t longest_retry_seconds = 30;
 
 std::string path_of(const std::string& kind, const std::string& ns = {}, const std::string& name = {}) {
-  if (kind == "Binding") return path_of("Pod", ns, name) + "/binding";
-  static const std::map<std::string, std::string> plurals{
-      {"Lease", "leases"}, {"Node", "nodes"}, {"Pod", "pods"}, {"ResourceQuota", "resourcequotas"}};
-  return (kind == "Lease" ? "/apis/coordination.k8s.io/v1/" : "/api/v1/") +
-         (ns.empty() ? "" : "namespaces/" + ns + '/') + plurals.at(kind) + (name.empty() ? "" : '/' + name);
+  if (kind == "Binding" || kind == "Eviction")
+    return path_of("Pod", ns, name) + (kind == "Binding" ? "/binding" : "/eviction");
+  static const std::map<std::string, std::pair<std::string, std::string>> places{
+      {"Event", {"/api/v1/", "events"}},
+      {"Lease", {"/apis/coordination.k8s.io/v1/", "leases"}},
+      {"Namespace", {"/api/v1/", "namespaces"}},
+      {"Node", {"/api/v1/", "nodes"}},
+      {"PersistentVolume", {"/api/v1/", "persistentvolumes"}},
+      {"PersistentVolumeClaim", {"/api/v1/", "persistentvolumeclaims"}},
+      {"Pod", {"/api/v1/", "pods"}},
+      {"PodDisruptionBudget", {"/apis/policy/v1/", "poddisruptionbudgets"}},
+      {"ResourceQuota", {"/api/v1/", "resourcequotas"}},
+      {"StorageClass", {"/apis/storage.k8s.io/v1/", "storageclasses"}}};
+  const auto& [group, plural] = places.at(kind);
+  return group + (ns.empty() ? "" : "namespaces/" + ns + '/') + plural + (name.empty() ? "" : '/' + name);
 }
 
 /// Names come from callers and annotations. One that no object can have must not become part of a path.
@@ -73,7 +65,8 @@ Json Reply::value() const {
   return body;
 }
 
-Api::Api(Credentials credentials, int page_size) : credentials_(std::move(credentials)), page_size_(page_size) {
+Api::Api(Credentials credentials, int page_size, std::string node_selector)
+    : credentials_(std::move(credentials)), page_size_(page_size), node_selector_(std::move(node_selector)) {
   std::string& server = credentials_.server;
   if (server.ends_with('/')) server.pop_back();
   if (!std::regex_match(server, std::regex(R"(https://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?)"))) {
@@ -89,11 +82,13 @@ std::unique_ptr<httplib::Client> Api::connect() const {
   client->enable_server_certificate_verification(true);
   if (!credentials_.authority.empty()) {
     client->set_ca_cert_path("", "/dev/null");  // With no path at all, httplib trusts the system's authorities too.
-    for (const Certificate& one : read_certificates(credentials_.authority, "certificate-authority")) {
+    for (const Certificate& one : read_certificates(credentials_.authority, "credentials: certificate-authority")) {
       X509_STORE_add_cert(SSL_CTX_get_cert_store(client->ssl_context()), one.get());
     }
   }
-  if (!credentials_.certificate.empty()) present_certificate(client->ssl_context(), credentials_);
+  if (!credentials_.certificate.empty())
+    Identity(credentials_.certificate, credentials_.private_key, "credentials: client-certificate")
+        .present(client->ssl_context());
   client->set_keep_alive(true);
   client->set_tcp_nodelay(true);
   client->set_url_encode(false);
@@ -101,7 +96,17 @@ std::unique_ptr<httplib::Client> Api::connect() const {
   return client;
 }
 
-Reply Api::send(httplib::Request request) {
+/// A 429 was not carried out. After a 5xx only a read is sure to do no harm twice.
+Reply Api::send(const httplib::Request& request) {
+  for (int retries = 0;; ++retries) {
+    Reply reply = send_once(request);
+    const bool may_repeat = reply.status == 429 || (reply.status >= 500 && request.method == "GET");
+    if (!may_repeat || reply.retry_after <= 0 || retries == most_retries) return reply;
+    std::this_thread::sleep_for(std::chrono::seconds(std::min(reply.retry_after, longest_retry_seconds)));
+  }
+}
+
+Reply Api::send_once(httplib::Request request) {
   if (const std::string token = credentials_.bearer_token(); !token.empty()) {
     request.set_header("Authorization", "Bearer " + token);
   }
@@ -123,7 +128,8 @@ Reply Api::send(httplib::Request request) {
     idle_.clear();  // They are probably dead too.
     return {.problem = call + "no answer (" + httplib::to_string(answer.error()) + ')'};
   }
-  Reply reply{.status = answer->status};
+  Reply reply{.status = answer->status,
+              .retry_after = std::strtoll(answer->get_header_value("Retry-After").c_str(), nullptr, 10)};
   Json body = Json::parse(answer->body, nullptr, false);
   if (reply.ok()) {
     reply.body = std::move(body);
@@ -143,18 +149,19 @@ Reply Api::get(const std::string& kind, const std::string& ns, const std::string
 Reply Api::write(const gpualloc::Action& action) {
   if (!can_exist(action.kind, action.ns, action.name)) return get(action.kind, action.ns, action.name);
   const bool patch = action.verb == gpualloc::Verb::patch;
-  const bool by_name = patch || action.kind == "Binding";
+  const bool by_name = patch || action.kind == "Binding" || action.kind == "Eviction";
   auto request = request_for(patch ? "PATCH" : "POST", path_of(action.kind, action.ns, by_name ? action.name : ""));
   request.set_header("Content-Type", patch ? "application/merge-patch+json" : "application/json");
-  request.body = action.body.dump();
-  return send(std::move(request));
+  request.body = dump(action.body);
+  return action.kind == "Eviction" ? send_once(request) : send(request);  // Its 429 is a disruption budget's "no".
 }
 
 Json Api::list(const std::string& kind) {
   Json pages = Json::array();
   std::string next;
   do {
-    const httplib::Params query{{"limit", std::to_string(page_size_)}, {"continue", next}};
+    const httplib::Params query{
+        {"limit", std::to_string(page_size_)}, {"continue", next}, {"labelSelector", selector_of(kind)}};
     pages.push_back(send(request_for("GET", path_of(kind), query)).value());
     next = pages.back().at("metadata").value("continue", "");
   } while (!next.empty());
@@ -166,6 +173,7 @@ bool Api::watch(const std::string& kind, std::string& version, const std::functi
                              {{"watch", "1"},
                               {"resourceVersion", version},
                               {"allowWatchBookmarks", "true"},
+                              {"labelSelector", selector_of(kind)},
                               {"timeoutSeconds", std::to_string(watch_seconds)}});
   std::string pending;
   bool expired = false;
@@ -184,7 +192,7 @@ bool Api::watch(const std::string& kind, std::string& version, const std::functi
     }
     return true;
   };
-  const Reply reply = send(std::move(request));
+  const Reply reply = send(request);
   if (expired || reply.status == 410) return false;
   if (!reply.ok()) throw std::runtime_error(reply.problem);
   return true;

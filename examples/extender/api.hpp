@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <gpualloc/kube/action.hpp>
 #include <memory>
@@ -21,6 +22,7 @@ struct Reply {
   int status = 0;         ///< 0 if no answer came.
   gpualloc::Json body{};  ///< Null unless `ok()`.
   std::string problem{};
+  std::int64_t retry_after = 0;  ///< Seconds.
 
   [[nodiscard]] bool ok() const { return status >= 200 && status < 300; }
   /// Whether a write is known not to have happened. After a timeout or a 5xx it may yet.
@@ -31,11 +33,12 @@ struct Reply {
   [[nodiscard]] gpualloc::Json value() const;
 };
 
-/// The API server's Nodes, Pods, ResourceQuotas and Leases, over verified TLS. Threads may share it.
+/// The API server, over verified TLS. A request waits out a `Retry-After`. Threads may share it.
 class Api {
  public:
+  /// Only the nodes that match `node_selector` are listed and watched.
   /// @throws gpualloc::Error if the credentials are malformed.
-  Api(Credentials credentials, int page_size);
+  Api(Credentials credentials, int page_size, std::string node_selector);
   ~Api();
 
   Reply get(const std::string& kind, const std::string& ns, const std::string& name);
@@ -55,10 +58,13 @@ class Api {
   };
 
   [[nodiscard]] std::unique_ptr<httplib::Client> connect() const;
-  Reply send(httplib::Request request);
+  [[nodiscard]] std::string selector_of(const std::string& kind) const { return kind == "Node" ? node_selector_ : ""; }
+  Reply send(const httplib::Request& request);
+  Reply send_once(httplib::Request request);
 
   Credentials credentials_;
   int page_size_;
+  std::string node_selector_;
   std::mutex mutex_;
   std::vector<Idle> idle_;
 };

@@ -7,42 +7,60 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "allocator.hpp"
 #include "api.hpp"
+#include "events.hpp"
 #include "metrics.hpp"
 
 namespace extender {
 
-/// Prints one line on standard error.
-void log(const std::string& message);
-
 /// One replica. Every replica watches; only the leader answers the scheduler. Threads may share it.
 ///
-/// No bind of an earlier leader can land unseen. A binder takes the node lock, checks that it still leads, and only
-/// then sends the Binding. So a new leader finds a lock for every Binding that may still be on its way, calls those
-/// off, and lists the pods after that.
+/// No bind of an earlier leader can land unseen. A binder names the pod on the node, in its lock or else in a fence,
+/// checks that it still leads, and only then sends the Binding. So a new leader finds a name for every Binding that may
+/// still be on its way, calls those off, and lists the pods after that.
 class Controller {
  public:
-  Controller(Api& api, const Json& config, gpualloc::Election election, gpualloc::Duration lock_wait);
+  struct Settings {
+    std::string ns;
+    std::string lease;
+    std::string scheduler_lease;  ///< If set, it leads only while the kube-scheduler of its own `host` holds this.
+    std::string host;
+    gpualloc::Duration lock_wait;
+    bool preempts;
+  };
+
+  /// The first three must outlive it.
+  Controller(Api& api, Allocator& allocator, Events& events, gpualloc::Election election, Settings settings);
+
+  /// Those to `follow`.
+  [[nodiscard]] std::vector<std::string> kinds() const;
 
   // The steps of the background loops. Each throws if a request fails, and is then simply called again.
 
   /// Takes or renews the Lease.
-  void elect(const std::string& ns, const std::string& lease);
+  void elect();
   /// Lists the kind if `version` is empty, and watches it from there until the watch ends.
   void follow(const std::string& kind, std::string& version);
-  /// Starts serving once elected, and from then on looks after handshakes and stray locks.
+  /// Starts serving once elected, and from then on looks after handshakes, evictions and stray locks.
   void maintain();
   /// Gives up the Lease.
   void resign();
 
-  // The scheduler's verbs. `filter` and `bind` throw for whatever should become the answer's `Error`.
-  Json filter(const Json& arguments);
-  Json prioritize(const Json& arguments);
-  Json bind(const Json& arguments);
+  // The scheduler's verbs, from text to text. They throw for whatever should become the answer's `Error`.
+  std::string filter(const std::string& request);
+  std::string prioritize(const std::string& request);
+  std::string preempt(const std::string& request);
+  std::string bind(const std::string& request);
 
+  /// Answers an AdmissionReview, on any replica. @throws gpualloc::Error if it is none.
+  std::string review(const std::string& request);
+
+  /// Whether it serves the scheduler; and whether it has listed every kind, which is enough for the webhook.
   bool ready();
+  bool listed();
   std::string metrics();
 
  private:
@@ -54,17 +72,25 @@ class Controller {
   Json load(const std::string& kind);
   void note_lock(const Json& node, bool exists, const Lock& lock);
   Json learn(Json object);
+  bool scheduler_leads();
   void take_over();
+  bool call_off(const std::set<gpualloc::Owner>& fenced, const Json& pods);
+  void carry_out(const std::vector<Action>& due);
+  void make_room(const std::string& request, const Lock& lock);
   void revoke(const std::string& node);
-  void bind_in_turn(const Json& arguments);
+  void bind_in_turn(const std::string& request, const Json& arguments);
   bool commit(const Json& arguments, const gpualloc::Binding& writes);
 
   Api* api_;
-  gpualloc::Duration lock_wait_;
+  Events* events_;
+  Settings settings_;
   Counters counters_;
+  std::map<std::string, Time> evicted_at_;  // The last tries, by UID. Only `maintain` uses it.
 
   std::mutex mutex_;  // Guards all that follows, and is never held during a request.
-  Allocator allocator_;
+  Allocator* allocator_;
+  Sightings sightings_;
+  std::set<std::string> listed_;  // Kinds.
   gpualloc::Election election_;
   std::int64_t served_term_ = 0;              // The term that `take_over` last prepared; 0 to have it run again.
   std::set<std::string> busy_nodes_;          // A thread is writing their lock or binding to them.

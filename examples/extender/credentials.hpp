@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <gpualloc/kube/json.hpp>
 #include <string>
 
 namespace extender {
@@ -23,7 +22,5 @@ struct Credentials {
   /// Reads `token_file` each time, since the kubelet replaces it.
   [[nodiscard]] std::string bearer_token() const;
 };
-
-gpualloc::Json read_yaml(const std::filesystem::path& file);
 
 }  // namespace extender

@@ -1,3 +1,4 @@
+# The extender alone, for a kube-scheduler that you already run; chart/ has everything.
 # kubectl apply -f manifests.yaml, after naming your image below.
 apiVersion: v1
 kind: Namespace
@@ -15,6 +16,7 @@ rules:
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods/binding], verbs: [create]}
   - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

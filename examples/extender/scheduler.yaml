@@ -8,12 +8,13 @@ extenders:
   - urlPrefix: http://gpualloc-extender.gpualloc.svc:8888
     filterVerb: filter
     prioritizeVerb: prioritize
+    preemptVerb: preempt  # Without it, the scheduler evicts pods from nodes that have no device.
     bindVerb: bind
     weight: 10
     nodeCacheCapable: true
     httpTimeout: 30s
     ignorable: false  # If true, a pod is bound with no device whenever the extender is down.
-    managedResources:  # Add those of your other vendors.
+    managedResources:  # example_extender --print-scheduler-config sets those of all your vendors.
       - {name: nvidia.com/gpu, ignoredByScheduler: true}
       - {name: nvidia.com/gpumem, ignoredByScheduler: true}
       - {name: nvidia.com/gpumem-percentage, ignoredByScheduler: true}

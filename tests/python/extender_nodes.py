@@ -56,6 +56,10 @@ def asks(pod):
     return json.loads(annotations(pod)["asks"])
 
 
+def gpu_pods(pods):
+    return [pod for pod in pods if "asks" in annotations(pod)]
+
+
 def node_of(pod):
     return pod["spec"].get("nodeName")
 
@@ -127,8 +131,8 @@ class Kubelets:
         while not self._stop.wait(0.1):
             with contextlib.suppress(ApiError, OSError, http.client.HTTPException, ValueError):
                 listing = json.load(self._send("GET", "/api/v1/pods"))
-                self._pods = {pod["metadata"]["name"]: pod for pod in listing["items"]}
-                for pod in listing["items"]:
+                self._pods = {pod["metadata"]["name"]: pod for pod in gpu_pods(listing["items"])}
+                for pod in self._pods.values():
                     self._see(pod)
                 version = listing["metadata"]["resourceVersion"]
                 while version and not self._stop.is_set():
@@ -142,8 +146,8 @@ class Kubelets:
             pod = event["object"]
             version = pod["metadata"]["resourceVersion"]
             if event["type"] == "DELETED":
-                del self._pods[pod["metadata"]["name"]]
-            else:
+                self._pods.pop(pod["metadata"]["name"], None)
+            elif gpu_pods([pod]):
                 self._pods[pod["metadata"]["name"]] = pod
                 self._see(pod)
         return version

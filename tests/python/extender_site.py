@@ -50,23 +50,8 @@ def until(check, what, seconds=180):
         time.sleep(0.05)
 
 
-class Replica:
-    def __init__(self, site, arguments, variables):
-        (self.port,) = free_ports(1)
-        self._log = site.directory / f"extender-{self.port}.log"
-        options = [f"--port={self.port}", "--page-size=7"]
-        if site.brisk:
-            options += [f"--lease-seconds={LEASE_SECONDS}", "--lock-wait-seconds=4"]
-        with self._log.open("w") as log:
-            self.process = subprocess.Popen([PROGRAM, *options, *arguments], stderr=log, env=environment(**variables))
-        site.stack.callback(self.kill)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    def log(self):
-        return self._log.read_text()
+class Endpoint:
+    """The extender's HTTP, on `self.port`."""
 
     def call(self, path, body=None, timeout=60):
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=timeout)) as connection:
@@ -88,21 +73,40 @@ class Replica:
 
     def metrics(self):
         samples = (line.rsplit(" ", 1) for line in self.call("/metrics")[1].splitlines() if not line.startswith("#"))
-        return {name: int(value) for name, value in samples}
+        return {name: float(value) for name, value in samples}
+
+
+class Replica(Endpoint):
+    def __init__(self, site, arguments, variables):
+        (self.port,) = free_ports(1)
+        self._log = site.directory / f"extender-{self.port}.log"
+        options = [f"--port={self.port}", "--page-size=7"]
+        if site.brisk:
+            options += [f"--lease-seconds={LEASE_SECONDS}", "--lock-wait-seconds=4"]
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen([PROGRAM, *options, *arguments], stderr=log, env=environment(**variables))
+        site.stack.callback(self.kill)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def log(self):
+        return self._log.read_text()
 
 
 class Site:
     """One control plane with the example's manifests applied. `stack` ends whatever is started."""
 
-    def __init__(self, api, directory, stack):
+    def __init__(self, api, directory, stack, manifests=True):
         self.api, self.directory, self.stack = api, directory, stack
         self.replicas = []
         self.brisk = False  # Whether to shorten the Lease and the timeouts.
-        for manifest in yaml.safe_load_all((EXAMPLE / "manifests.yaml").read_text()):
+        for manifest in yaml.safe_load_all((EXAMPLE / "manifests.yaml").read_text()) if manifests else ():
             api.create(manifest)
 
-    def token(self, account):
-        path = f"/api/v1/namespaces/gpualloc/serviceaccounts/{account}/token"
+    def token(self, account, namespace="gpualloc"):
+        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"
         return self.api.request("POST", path, {"spec": {}})["status"]["token"]
 
     def kubeconfig(self, name, user, authority=None):
@@ -114,7 +118,7 @@ class Site:
         path.write_text(yaml.safe_dump(config))
         return path
 
-    def start_replica(self, in_cluster=False):
+    def start_replica(self, in_cluster=False, flags=()):
         token = self.token("gpualloc-extender")
         name = f"replica-{len(self.replicas)}"
         if in_cluster:
@@ -123,9 +127,9 @@ class Site:
             (mount / "token").write_text(token)
             (mount / "ca.crt").write_bytes(self.api.certificate.read_bytes())
             address = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": self.api.url.split(":")[-1]}
-            replica = Replica(self, ["--service-account", mount], address)
+            replica = Replica(self, ["--service-account", mount, *flags], address)
         else:
-            replica = Replica(self, ["--kubeconfig", self.kubeconfig(name, {"token": token})], {})
+            replica = Replica(self, ["--kubeconfig", self.kubeconfig(name, {"token": token}), *flags], {})
         self.replicas.append(replica)
         return replica
 
@@ -240,6 +244,7 @@ class Gate:
     def __init__(self):
         self.reached = False
         self.held = None
+        self.ask_to_wait = 0  # So many Bindings get a 429, with a Retry-After of one second.
         self._wanted = threading.Semaphore(0)
         self._open = threading.Event()
 
@@ -252,6 +257,10 @@ class Gate:
 
     def review(self, request):
         self.reached = True
+        if self.ask_to_wait:
+            self.ask_to_wait -= 1
+            status = {"code": 429, "details": {"retryAfterSeconds": 1}}
+            return {"uid": request["uid"], "allowed": False, "status": status}
         if self._wanted.acquire(blocking=False):
             opened, self.held = self._open, request["object"]
             opened.wait()

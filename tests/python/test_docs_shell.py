@@ -74,6 +74,14 @@ def test_a_command_works(words):
         case ["python", path, *flags]:
             assert set(flags[::2]) <= set(re.findall(r"--[\w-]+", (ROOT / path).read_text()))
         case ["build/dev/examples/extender/example_extender", *flags]:
-            assert set(flags[::2]) <= set(re.findall(r"--[\w-]+", (ROOT / "examples/extender/main.cpp").read_text()))
+            assert set(flags[::2]) <= set(re.findall(r"--[\w-]+", (ROOT / "examples/extender/options.cpp").read_text()))
+        case ["helm", "install", *_] | [
+            "kubectl",
+            "-n" | "delete",
+            *_,
+        ]:  # test_extender_chart.py runs those of that page.
+            assert " ".join(words) in (ROOT / "docs/moving.md").read_text()
+        case ["docker", "build", "-f", path, *_]:  # No image can be built here.
+            assert (ROOT / path).is_file()
         case _:
             pytest.fail("no test knows how to check this command")

@@ -22,6 +22,7 @@ from extender_nodes import (
     asks,
     gpu_node,
     gpu_pod,
+    gpu_pods,
     grants,
     node_of,
     overcommitted,
@@ -61,7 +62,7 @@ def refusal(pod):
 def audit(site, kubelets):
     """Each bound pod has what it asked for, on its own node; no device is over-committed; no lock is left."""
     until(lambda: not locks(site), "every node lock to be released")
-    pods = site.api.list("v1", "Pod")
+    pods = gpu_pods(site.api.list("v1", "Pod"))
     for pod in pods:
         vendor, count, memory, cores = asks(pod)
         held = [(device.rpartition("/")[0], *share) for device, *share in grants(pod)]
@@ -305,6 +306,11 @@ users: [{name: u, user: {token: t}}]
     [
         (["--prot=1"], None, "--prot: is not an option"),
         (["--port", "80a"], None, "--port: 80a: is not a number from 1 to 65535"),
+        (["--events=some"], None, "--events: some: is not all or warnings or none"),
+        (["--winner-only=yes"], None, "--winner-only: yes: is not true or false"),
+        (["--webhook-port=1"], None, "needs --tls-cert-file and --tls-key-file"),
+        (["--webhook-port=1", "--tls-cert-file=kubeconfig", "--tls-key-file=kubeconfig"], None, "no PEM certificate"),
+        (["--print-scheduler-config=kubeconfig"], None, "expected a KubeSchedulerConfiguration"),
         (["--kubeconfig="], None, "this is not a pod"),
         (["--config=missing.yaml"], None, "missing.yaml: is not a file that can be read"),
         (["--config=kubeconfig"], None, "configuration: clusters"),

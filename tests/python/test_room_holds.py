@@ -129,6 +129,19 @@ def test_the_extender_sends_a_replacement_to_its_room(held):
     assert ga.Extender(cluster).filter({"Pod": NEW_A, "NodeNames": ["n1", "n2"]}, now=1)["NodeNames"] == ["n2"]
 
 
+def test_the_extender_passes_no_node_that_a_plan_has_yet_to_clear():
+    cpu, urgent = running("cpu", "n1-0", 1), waiting("urgent", 12000, priority=9)
+    for pod in (cpu, urgent):
+        pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "20"
+    cluster = ga.Cluster([NODES[0], A, cpu, urgent], now=0)
+    assert len(cluster.hold(cluster.plan_preemption(urgent), now=0)) == 2
+    extender, call = ga.Extender(cluster), {"Pod": urgent, "NodeNames": ["n1"]}
+    cluster.apply(event("DELETED", A), now=1)
+    assert "is not free yet" in extender.filter(call, now=1)["Error"]
+    cluster.apply(event("DELETED", cpu), now=1)
+    assert extender.filter(call, now=1)["NodeNames"] == ["n1"]
+
+
 def test_the_commands(tmp_path):
     objects = [*NODES, A, B, BIG, disruption_budget("none", 0)]
     status, text = ask(tmp_path, "explain", objects, "ml/big", "--fix")
