@@ -15,9 +15,10 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 CONFIGURE = cmake --preset $(PRESET) -B $(BUILD) -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS) --log-level=WARNING
-CXX_FILES = $(shell find include src bindings tests benchmarks examples -name '*.[chi]pp')
+CXX_FILES = $(shell find include src bindings tests benchmarks examples -name '*.[chi]pp' -o -name '*.[ch]')
+GO_MODULES = bindings/go examples/go-controller benchmarks/go
 
-.PHONY: test test-cpp test-python test-install wheel demo bench fuzz fuzz-python python configure lint tidy format control-plane clean
+.PHONY: test test-cpp test-python test-go test-install wheel demo bench fuzz fuzz-python python configure lint tidy format control-plane clean
 
 test: test-cpp test-python
 
@@ -28,6 +29,20 @@ test-cpp: configure
 
 test-python: python .venv/test.stamp
 	GPUALLOC_BUILD_DIR=$(abspath $(BUILD)) $(BIN)/pytest -m 'not packaging' $(PYTEST_ARGS)
+
+# The C library is installed into the build, and used from there. Go's cache does not see pkg-config, so CGO_CPPFLAGS
+# tells builds apart. With one set of flags, client-go is compiled once.
+test-go: export PKG_CONFIG_PATH = $(abspath $(BUILD))/prefix/lib/pkgconfig
+test-go: export CGO_CPPFLAGS = -I$(abspath $(BUILD))/prefix/include
+test-go: export GOFLAGS = -race -buildvcs=false '-gcflags=all=-N -l -dwarf=false'
+test-go: CMAKE_ARGS += -DCMAKE_INSTALL_LIBDIR=lib
+test-go: configure .venv/test.stamp
+	cmake --build $(BUILD) --target gpualloc_c
+	cmake --install $(BUILD) --component c --prefix $(BUILD)/prefix >/dev/null
+	! gofmt -l $(GO_MODULES) | grep .
+	for module in $(GO_MODULES); do go -C $$module vet . || exit; done
+	go -C bindings/go test -count=1 .
+	GPUALLOC_TEST_GO=1 $(BIN)/pytest tests/python/test_go.py $(PYTEST_ARGS)
 
 # Builds wheels in clean environments, from the sdist and from a git URL.
 test-install: python .venv/test.stamp

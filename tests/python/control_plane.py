@@ -15,8 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT
-
+ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(os.environ.get("GPUALLOC_CONTROL_PLANE", ROOT / "build" / "control-plane")) / "bin"
 DRA_FEATURES = ("ConsumableCapacity", "DeviceBindingConditions", "DeviceTaints", "PartitionableDevices")
 DRA_GATES = ",".join(f"DRA{feature}=true" for feature in DRA_FEATURES)

@@ -41,7 +41,9 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_no_listing_is_of_a_kind_that_goes_unchecked(page):
-    assert set(re.findall(r"^ *```(.*)", page.read_text(), re.MULTILINE)[::2]) <= {"python", "cpp", "sh", "console"}
+    assert set(re.findall(r"^ *```(.*)", page.read_text(), re.MULTILINE)[::2]) <= {"python", "cpp", "sh", "console"} | (
+        {"go", "c"} if page.name == "go.md" else set()
+    )
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)

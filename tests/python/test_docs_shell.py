@@ -14,7 +14,11 @@ from test_docs import PAGES, listings
 NODES = "cpu_milli,memory_mib,gpu\n64000,262144,8\n32000,131072,2\n"
 PODS = "cpu_milli,memory_mib,num_gpu,gpu_milli\n4000,8192,1,500\n8000,16384,2,1000\n"
 COMMANDS = [
-    shlex.split(line, comments=True) for page in PAGES for text in listings(page, "sh") for line in text.splitlines()
+    shlex.split(line, comments=True)
+    for page in PAGES
+    if page.name != "go.md"  # test_go.py runs those.
+    for text in listings(page, "sh")
+    for line in text.splitlines()
 ]
 SESSIONS = [
     part.split("\n", 1)

@@ -1,0 +1,3 @@
+module gpualloc
+
+go 1.24
