@@ -25,5 +25,5 @@ def measure(build: Path) -> Iterator[Figure]:
         large, small = rows[f"place/50000/{full}/0"]["ns"], rows[f"place/5000/{full}/0"]["ns"]
         yield Figure(f"`place` and release, binpack, 50,000 nodes {full}% full", large, "5,000 nodes", small, at_most=3)
         yield Figure(
-            f"`explain`, 5,000 nodes {full}% full", rows[f"explain/5000/{full}/0"]["ns"], "bare pass", bare, at_most=40
+            f"`explain`, 5,000 nodes {full}% full", rows[f"explain/5000/{full}/0"]["ns"], "bare pass", bare, at_most=30
         )

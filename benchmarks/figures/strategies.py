@@ -22,10 +22,11 @@ def measure(build: Path) -> Iterator[Figure]:
         print("Set GPUALLOC_TRACES to a folder with Alibaba's trace to measure on it.", file=sys.stderr)
         name, simulation = "synthetic workload", ga.Simulation()
     baseline = simulation.run("best-fit")
-    strategies = ("fgd", "adaptive")
+    strategies = {"fgd": 1, "adaptive": 0.75}  # And the most bare passes for a decision.
     if any(simulation.run(strategy).a100 <= baseline.a100 for strategy in strategies):
         raise SystemExit("a strategy packs no better than best fit")
     times = interleaved(*(partial(simulation.run, strategy) for strategy in strategies))
     bare = google_benchmark(build, "bare")["bare_pass"]["ns"]
     for strategy, time in zip(strategies, times, strict=True):
-        yield Figure(f"`{strategy}`, one decision on the {name}", time / baseline.pods, "bare pass", bare, at_most=1)
+        work = f"`{strategy}`, one decision on the {name}"
+        yield Figure(work, time / baseline.pods, "bare pass", bare, at_most=strategies[strategy])
