@@ -28,24 +28,24 @@ def node(number: int, cards: int = 8, memory: int = 80_000, wired: bool = False)
     return make("Node", f"n{number:06}", {"annotations": notes})
 
 
-def asking(cards: int = 1, **notes: str) -> dict[str, Any]:
+def asking(notes: dict[str, str], cards: int = 1) -> dict[str, Any]:
     limits = {"nvidia.com/gpu": cards, "nvidia.com/gpumem": 8000}
     return make("Pod", "new", {"annotations": notes}, spec={"containers": [{"resources": {"limits": limits}}]})
 
 
 def linked_sets(strategy: str, policy: str) -> Work:
     cluster = ga.Cluster([node(at, 16, wired=True) for at in range(500)], strategy=strategy)
-    return partial(cluster.explain, asking(8, **{"hami.io/gpu-scheduler-policy": policy}))
+    return partial(cluster.explain, asking({"hami.io/gpu-scheduler-policy": policy}, cards=8))
 
 
 def denied_ids(strategy: str, ids: int) -> Work:
     cluster = ga.Cluster([node(at) for at in range(5_000)], strategy=strategy)
     denied = ",".join(f"GPU-{at:08}-7" for at in range(ids))
-    return partial(cluster.explain, asking(**{"nvidia.com/nouse-gpuuuid": denied}))
+    return partial(cluster.explain, asking({"nvidia.com/nouse-gpuuuid": denied}))
 
 
 def changed_cards(strategy: str, changes: int) -> Work:
-    cluster, new = ga.Cluster([node(at) for at in range(100)], strategy=strategy), asking()
+    cluster, new = ga.Cluster([node(at) for at in range(100)], strategy=strategy), asking({})
 
     def place(times: int) -> None:
         for _ in range(times):

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <gpualloc/placement/detail/fleet_node.hpp>
 #include <gpualloc/placement/detail/outlook.hpp>
+#include <gpualloc/placement/detail/prefetch.hpp>
 #include <gpualloc/placement/detail/turnover.hpp>
 #include <gpualloc/placement/strategy.hpp>
 #include <span>

@@ -81,6 +81,8 @@ def _commands(plan: RoomPlan) -> Iterator[str]:
         yield _kubectl("cordon", *plan.to_cordon)
     if any(step["verb"] == "move" for step in steps):
         yield "# Let each replacement get ready before the next line. Its scheduler may choose another place for it."
+    if any(step["verb"] == "untaint" for step in steps):
+        yield "# Or give the pod a toleration, which keeps the node closed to other pods."
     if plan.violations:
         yield "# The API server refuses an eviction against a PodDisruptionBudget; kubectl delete pod does not ask."
     for step in steps:

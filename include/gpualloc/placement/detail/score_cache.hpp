@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <gpualloc/placement/detail/books.hpp>
+#include <gpualloc/placement/detail/prefetch.hpp>
 #include <gpualloc/placement/detail/scoreboard.hpp>
 #include <gpualloc/placement/strategy.hpp>
 #include <span>

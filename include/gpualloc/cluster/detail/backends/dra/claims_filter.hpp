@@ -17,6 +17,8 @@
 
 namespace gpualloc::dra::detail {
 
+using gpualloc::detail::Scenario;  // Not the public one.
+
 /// What the pods that were added to a scenario have taken.
 struct Taken {
   struct SharedClaim {
