@@ -164,8 +164,8 @@ func TestAWebhook(t *testing.T) {
 	defer ports.Close()
 	defer indices.Close()
 	pod := gpuPod("web", 1000)
-	pod.Metadata["labels"] = object{"example.com/host-port": "auto"}
-	pod.Spec["containers"] = []object{{"name": "main", "ports": []object{{"containerPort": 22}}}}
+	pod.Metadata["labels"] = object{"example.com/host-port": "auto", "example.com/port-name": "ssh"}
+	pod.Spec["containers"] = []object{{"name": "main", "ports": []object{{"name": "ssh", "containerPort": 22}}}}
 	equal(t, must(ports.Admit(pod, nil)).Reason, gpualloc.ErrNotReady)
 	must(ports.Sync([]*Pod{}, nil))
 	must(indices.Sync([]*Pod{}, nil))

@@ -223,7 +223,7 @@ static gpualloc_handle* half_full_cluster(void) {
   MAKES(cluster, gpualloc_cluster_new, (json(""), json("{'strategy':'hami'}"), out()));
   REFUSES(gpualloc_cluster_place, (the(cluster), json(SMALL), json(""), at(now)), "not-ready");
   const char* const objects = "[" NODE("n1") "," NODE("n2") "," RUNNING("n1") "]";
-  ANSWERS(gpualloc_sync, (the(cluster), json(objects), json("{'listed_at':1}"), at(now)), "[]");
+  ANSWERS(gpualloc_sync, (the(cluster), json(objects), json("{'listed_at':1}"), at(now)), "Requesting_");
   ANSWERS(gpualloc_apply, (the(cluster), json("{'type':'ADDED','object':" RUNNING("n2") "}"), at(now)), "[]");
   return cluster;
 }
@@ -233,7 +233,7 @@ static void placing_and_asking(gpualloc_handle* cluster) {
           "CardInsufficientMemory");
   GIVES(gpualloc_set_leader, (the(cluster), true), 0);
   GIVES(gpualloc_ready, (the(cluster)), 1);
-  ANSWERS(gpualloc_expire, (the(cluster), at(now)), "[]");
+  ANSWERS(gpualloc_expire, (the(cluster), at(now)), "Requesting_");
   ANSWERS(gpualloc_admit, (the(cluster), json(SMALL), json("{'dry_run':true}"), at(now)), "\"allowed\":true");
   ANSWERS(gpualloc_cluster_place, (the(cluster), json(SMALL), json("{'nodes':['n2']}"), at(now)), "n2-0,NVIDIA,1000");
   REFUSES(gpualloc_cluster_place, (the(cluster), json(LARGE), json("{'scheduler_checks':true}"), at(now)), "no-fit");
@@ -313,11 +313,13 @@ static void claims(void) {
   gpualloc_free(dra);
 }
 
-#define WORKER                                                                                            \
-  "{'metadata':{'namespace':'ml','name':'w','uid':'w','labels':{'tensor-fusion.ai/component':'worker',"   \
-  "'tensor-fusion.ai/host-port':'auto'},'annotations':{'tensor-fusion.ai/gpupool':'p',"                   \
-  "'tensor-fusion.ai/tflops-request':'10','tensor-fusion.ai/vram-request':'1Gi'}},'spec':{'containers':[" \
-  "{'name':'c','ports':[{'containerPort':22}],'resources':{'limits':{'tensor-fusion.ai/index_0':'1'}}}]}}"
+#define WORKER                                                                                                \
+  "{'metadata':{'namespace':'ml','name':'w','uid':'w','labels':{'tensor-fusion.ai/component':'worker',"       \
+  "'tensor-fusion.ai/host-port':'auto','tensor-fusion.ai/port-name':'ssh'},'annotations':{'tensor-fusion.ai/" \
+  "gpupool':'p',"                                                                                             \
+  "'tensor-fusion.ai/tflops-request':'10','tensor-fusion.ai/vram-request':'1Gi'}},'spec':{'containers':["     \
+  "{'name':'c','ports':[{'name':'ssh','containerPort':22}],'resources':{'limits':{'tensor-fusion.ai/"         \
+  "index_0':'1'}}}]}}"
 
 static void tensor_fusion(void) {
   MAKES(ports, gpualloc_host_ports_new, (json("{'cluster_range':'100-110'}"), out()));

@@ -1,6 +1,7 @@
 """Nothing that a Python program does with the library takes its process down or holds it up."""
 
 import copy
+import gc
 import inspect
 import io
 import itertools
@@ -148,12 +149,14 @@ def signalled(call, handler=stop):
     """Runs `call` while a signal comes every 5 ms of its processor time. Returns how often the handler ran."""
     runs = []
     before = signal.signal(signal.SIGPROF, lambda *_: runs.append(handler()))
+    gc.disable()  # Hypothesis has a callback there, in which the handler's exception would be lost.
     signal.setitimer(signal.ITIMER_PROF, 0.005, 0.005)
     try:
         call()
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, before)
+        gc.enable()
     return len(runs)
 
 
