@@ -35,7 +35,7 @@ test-python: python .venv/test.stamp
 test-go: export PKG_CONFIG_PATH = $(abspath $(BUILD))/prefix/lib/pkgconfig
 test-go: export CGO_CPPFLAGS = -I$(abspath $(BUILD))/prefix/include
 test-go: export GOFLAGS = -race -buildvcs=false '-gcflags=all=-N -l -dwarf=false'
-test-go: CMAKE_ARGS += -DCMAKE_INSTALL_LIBDIR=lib
+test-go: override CMAKE_ARGS += -DCMAKE_INSTALL_LIBDIR=lib
 test-go: configure .venv/test.stamp
 	cmake --build $(BUILD) --target gpualloc_c
 	cmake --install $(BUILD) --component c --prefix $(BUILD)/prefix >/dev/null

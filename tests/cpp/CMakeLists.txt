@@ -41,7 +41,8 @@ add_test(NAME pinned COMMAND test_pinned)
 add_dependencies(tests test_pinned)
 
 # The one program that is header-only: every header goes into two translation units that are linked together, and one
-# of them makes every documented call. It is the whole library once more, so it has no sanitizers, nor RTTI.
+# of them makes every documented call. It is the whole library once more, so it has no sanitizers, nor RTTI, and is no
+# part of the target `tests`.
 set(include_dir ${PROJECT_SOURCE_DIR}/include)
 file(GLOB_RECURSE headers RELATIVE ${include_dir} CONFIGURE_DEPENDS ${include_dir}/*.hpp)
 list(TRANSFORM headers REPLACE "(.+)" "#include <\\1>\n" OUTPUT_VARIABLE lines)
@@ -54,7 +55,6 @@ add_executable(test_two_units ${CMAKE_CURRENT_BINARY_DIR}/forwards.cpp ${CMAKE_C
 target_link_libraries(test_two_units PRIVATE gpualloc::gpualloc)
 target_compile_options(test_two_units PRIVATE ${GPUALLOC_WARNINGS} -O0 -fno-sanitize=all -fno-rtti)
 add_test(NAME two_units COMMAND test_two_units)
-add_dependencies(tests test_two_units)
 
 # Every public header compiles alone. It is slow, so it is a target of its own, and those that read JSON share that
 # library precompiled.
@@ -65,8 +65,9 @@ foreach(header ${headers})
 endforeach()
 add_library(headers_alone OBJECT EXCLUDE_FROM_ALL ${alone})
 target_link_libraries(headers_alone PRIVATE gpualloc::compiled)
-target_compile_options(headers_alone PRIVATE ${GPUALLOC_WARNINGS} -O0)
-target_precompile_headers(headers_alone PRIVATE <nlohmann/json.hpp> <boost/container/flat_map.hpp> <chrono>)
+target_compile_options(headers_alone PRIVATE ${GPUALLOC_WARNINGS} -O0 -fno-sanitize=all)
+target_precompile_headers(headers_alone PRIVATE <nlohmann/json.hpp> <boost/container/flat_map.hpp> <chrono>
+                          <boost/container/small_vector.hpp> <boost/container_hash/hash.hpp>)
 list(FILTER alone INCLUDE REGEX "/alone/gpualloc/(core|ports|indices|ip|devices|placement)[/.]")
 set_source_files_properties(${alone} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_target_properties(headers_alone test_two_units PROPERTIES UNITY_BUILD OFF)
