@@ -171,7 +171,7 @@ def long_calls():
     shares = [{"cpu_milli": 1, "memory_mib": 1, "num_gpu": 1, "gpu_milli": 1 + at} for at in range(500)]
     simulation = ga.Simulation([{"cpu_milli": 64000, "memory_mib": 256000, "gpu": 8}] * 3000, shares)
     text = io.StringIO("[" + ",".join([json.dumps(nodes[0])] * 100_000) + "]")
-    planners = [ga.dpf.nad_planner()] * 5000
+    planners = [ga.dpf.nad_planner()] * 50_000
     snapshot = ga.Snapshot([nad()])
     return {
         "run": lambda: simulation.run("adaptive"),
