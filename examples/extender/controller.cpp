@@ -30,8 +30,8 @@ std::string text_at(const Json& arguments, const std::string& pointer) {
 
 /// The pod's UID, for which the parser need not go on to the thousands of names after it.
 std::string pod_uid(const std::string& request) {
-  struct Found {
-    std::string uid;
+  struct Found : std::runtime_error {
+    using std::runtime_error::runtime_error;
   };
   std::array<Json, 4> keys;  // By depth.
   const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
@@ -39,13 +39,13 @@ std::string pod_uid(const std::string& request) {
     if (event == Json::parse_event_t::key) keys.at(static_cast<std::size_t>(depth)) = parsed;
     const bool is_text = event == Json::parse_event_t::value && depth == 3 && parsed.is_string();
     if (is_text && keys[1] == "Pod" && keys[2] == "metadata" && keys[3] == "uid")
-      throw Found{parsed.get<std::string>()};
+      throw Found(parsed.get<std::string>());
     return true;
   };
   try {
     std::ignore = Json::parse(request, watch, false);
   } catch (const Found& found) {
-    return found.uid;
+    return found.what();
   }
   return text_at(parse_arguments(request), "/Pod/metadata/uid");
 }

@@ -58,7 +58,7 @@ Allocator make_allocator(const Options& options) {
 void print_scheduler_config(const Options& options) {
   const std::string text =
       with_managed_resources(options["--print-scheduler-config"], make_allocator(options).managed_resources());
-  if (!(std::ofstream(options["--output"]) << text << std::endl))
+  if (!(std::ofstream(options["--output"]) << text << '\n' << std::flush))
     throw gpualloc::Error({options["--output"]}, "cannot be written");
 }
 

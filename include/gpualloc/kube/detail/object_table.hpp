@@ -43,9 +43,9 @@ class ObjectTable {
   /// Follows an event, unless it is late.
   void hear(const Json& object, bool deleted) {
     const std::optional<Owner> id = identify(object);
-    Versions::Sighting news{.version = version_of(object), .at = clock_, .gone = deleted};
+    const Versions::Sighting news{.version = version_of(object), .at = clock_, .gone = deleted};
     if (!id || versions_.is_late(*id, news)) return;
-    if (!deleted) return see(*id, std::move(news), object);
+    if (!deleted) return see(*id, news, object);
     for (const Owner& older : versions_.older_namesakes(*id, news.version)) bury(older, 0);
     bury(*id, news.version);
   }
@@ -108,8 +108,8 @@ class ObjectTable {
     see(id, {.version = version, .at = clock_, .listing = listings_}, std::move(object));
   }
 
-  void see(const Owner& id, Versions::Sighting news, Json object) {
-    versions_.see(id, std::move(news), [&](const Owner&) { count_deletion(); });
+  void see(const Owner& id, const Versions::Sighting& news, Json object) {
+    versions_.see(id, news, [&](const Owner&) { count_deletion(); });
     put(name_in(id), std::move(object));
     versions_.tidy(clock_);
   }

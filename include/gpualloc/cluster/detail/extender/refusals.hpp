@@ -50,6 +50,7 @@ class RefusalWords {
     ExplanationAccess::add(one, *judgement.scenario().devices()[rank], score, scratch, judgement.objections());
     const Verdict verdict = one.verdict(0);
     std::vector<std::string_view> reasons;
+    reasons.reserve(verdict.reasons.size());
     for (const auto& [reason, count] : verdict.reasons) reasons.push_back(reason);
     const auto number = static_cast<std::uint32_t>(all_.size());
     all_.emplace_back(verdict.message, std::move(reasons));
