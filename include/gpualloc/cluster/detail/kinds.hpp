@@ -159,7 +159,10 @@ inline void see_unreadable_pod(ClusterState& state, const StoredPod& stored, con
   const bool is_known = state.fleet.allocation(at.id, Stage::confirmed) != nullptr ||
                         state.fleet.allocation(at.id, Stage::reserved) != nullptr;
   if (is_known || stored.pod.node_name.empty() || stored.pod.stopped()) return;
-  PodInfo info{.ns = std::string(at.id.ns()), .uncounted = {{Uncounted::Kind::unreadable, {}}}, .bound = true};
+  PodInfo info;  // Given an initializer list, GCC 12 at -O3 warns falsely of an uninitialized member.
+  info.ns = at.id.ns();
+  info.uncounted.push_back({Uncounted::Kind::unreadable, {}});
+  info.bound = true;
   state.fleet.restore(at.id, {stored.pod.node_name}, state.records.share(std::move(info)));
 }
 

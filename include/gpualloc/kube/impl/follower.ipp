@@ -134,8 +134,9 @@ GPUALLOC_DECL std::vector<Action> Follower::sync(const Json& objects, Time now, 
 
 GPUALLOC_DECL Listing Follower::begin_listing(Time now, const Listed& listed) {
   const detail::KindTable& table = store_->table();
-  auto state = std::make_unique<Listing::State>(
-      Listing::State{this, {{}, now, listed.at.value_or(never)}, listed.kinds.has_value(), false, assumed_kind_});
+  const detail::Scope scope{{}, now, listed.at.value_or(never)};
+  auto state =
+      std::make_unique<Listing::State>(Listing::State{this, scope, listed.kinds.has_value(), false, assumed_kind_});
   state->scope.parts.assign(table.rows().size(), {.covered = !listed.kinds});
   for (const std::string& name : listed.kinds.value_or(std::vector<std::string>())) {
     std::string kind;
