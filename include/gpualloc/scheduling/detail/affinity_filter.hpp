@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <gpualloc/scheduling/detail/dismissed.hpp>
 #include <gpualloc/scheduling/detail/filter.hpp>
 #include <map>
 #include <optional>
@@ -25,9 +26,12 @@ class AffinityFilter final : public Filter {
         partners_(attracts_.size()) {
     own_partner_ = is_partner(pod);
     const bool has_terms = !attracts_.empty() || !pod.repels.empty();
+    Dismissed dismissed(nodes);
     for (const NodeInfo* node : nodes) {
       if (!has_terms && !node->has_repelling()) continue;
-      for (const Resident& resident : node->pods()) count(resident, node->known(), 1);
+      dismissed.sift(
+          *node, [&](const PodInfo& other) { return concerns(other); },
+          [&](const Resident& resident) { count(resident, node->known(), 1); });
     }
   }
 
@@ -91,6 +95,13 @@ class AffinityFilter final : public Filter {
   bool is_partner(const PodInfo& pod) {
     const auto matched = [&](const AffinityTerm& term) { return matches(term, pod); };
     return !attracts_.empty() && std::ranges::all_of(attracts_, matched);
+  }
+
+  bool concerns(const PodInfo& other) {
+    const auto repels = [&](const PodInfo& one, const PodInfo& target) {
+      return std::ranges::any_of(one.repels, [&](const AffinityTerm& term) { return matches(term, target); });
+    };
+    return repels(*pod_, other) || repels(other, *pod_) || is_partner(other);
   }
 
   static void repel(Repellers& all, const std::string& key, const Resident& resident, const KnownNode& node,

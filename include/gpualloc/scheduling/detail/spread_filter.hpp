@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <gpualloc/scheduling/detail/dismissed.hpp>
 #include <gpualloc/scheduling/detail/node_filters.hpp>
 #include <map>
+#include <memory_resource>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -49,6 +51,10 @@ class SpreadFilter final : public Filter {
       spread.find_domains(nodes);
     }
     const auto tolerated = [&](const kube::Taint& taint) { return wishes.tolerates(taint); };
+    const auto concerns = [&](const PodInfo& other) {
+      return std::ranges::any_of(spreads_, [&](const Spread& spread) { return counts(spread, other); });
+    };
+    Dismissed dismissed(nodes);
     for (Rank rank = 0; rank < nodes.size(); ++rank) {
       const auto lacks_key = [&](const Spread& spread) { return spread.domain[rank] == no_domain; };
       if (std::ranges::any_of(spreads_, lacks_key)) continue;
@@ -57,8 +63,9 @@ class SpreadFilter final : public Filter {
         if (spread.rule.honors_affinity && !selection.selects(node)) continue;
         if (spread.rule.honors_taints && !std::ranges::all_of(node.taints, tolerated)) continue;
         spread.eligible[rank] = spread.counts[spread.domain[rank]].eligible = true;
-        for (const Resident& resident : nodes[rank]->pods())
+        dismissed.sift(*nodes[rank], concerns, [&](const Resident& resident) {
           spread.counts[spread.domain[rank]].pods += counts(spread, *resident.pod) ? 1 : 0;
+        });
       }
     }
     for (Spread& spread : spreads_) spread.tally();
@@ -108,7 +115,8 @@ class SpreadFilter final : public Filter {
     bool enough_domains = false;
 
     void find_domains(NodeInfos nodes) {
-      std::unordered_map<std::string_view, std::uint32_t> numbers;
+      std::pmr::monotonic_buffer_resource arena;
+      std::pmr::unordered_map<std::string_view, std::uint32_t> numbers(nodes.size(), &arena);
       domain.reserve(nodes.size());
       for (const NodeInfo* node : nodes) {
         const auto value = node->known().label(rule.topology_key);
