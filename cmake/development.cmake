@@ -27,9 +27,9 @@ set(GPUALLOC_WARNINGS -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
 
 # Sets up gpualloc::compiled for the programs of this repository.
 function(gpualloc_develop_compiled)
-  # The Python module must not export the library's symbols, and a new compiler's warning must not stop an install.
+  # The C library must not export these symbols, and a new compiler's warning must not stop its install.
   set_target_properties(gpualloc_compiled PROPERTIES CXX_VISIBILITY_PRESET hidden)
-  if(NOT SKBUILD)
+  if(GPUALLOC_BUILD_TESTS)
     target_compile_options(gpualloc_compiled PRIVATE ${GPUALLOC_WARNINGS})
   endif()
 endfunction()
