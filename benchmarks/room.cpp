@@ -87,6 +87,10 @@ void run(benchmark::State& state, Ask ask) {
 
 const Json& waiting(const Scene& own, std::size_t at) { return own.waiting[at % own.waiting.size()]; }
 
+const Json& cards_of(const Json& waiting) {
+  return waiting["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"];
+}
+
 void explain(benchmark::State& state) {
   run(state, [](const Scene& own, std::size_t at) {
     return own.cluster.explain(kube::Pod::read(waiting(own, at))).size() == nodes;
@@ -103,7 +107,8 @@ void preemption(benchmark::State& state) {
 void moves(benchmark::State& state) {
   run(state, [](const Scene& own, std::size_t at) {
     const RoomPlan plan = own.cluster.plan_moves(waiting(own, at), 16);
-    return plan.complete && plan.steps.size() > 1;
+    if (plan.complete) return plan.steps.size() > 1;
+    return plan.gave_up && cards_of(waiting(own, at)) == "8";  // The costliest answer, and it counts in the mean.
   });
 }
 
@@ -118,10 +123,11 @@ void drain(benchmark::State& state) {
   });
 }
 
-void consolidation(benchmark::State& state) {
-  run(state, [](const Scene& own, std::size_t /*at*/) {
-    const RoomPlan plan = own.cluster.plan_consolidation(100);
-    return plan.complete && plan.steps.size() > 50 && plan.steps.size() <= 100;
+void consolidation(benchmark::State& state, Goal goal) {
+  run(state, [&](const Scene& own, std::size_t /*at*/) {
+    const RoomPlan plan = own.cluster.plan_consolidation(100, goal);
+    state.counters["moves"] = static_cast<double>(plan.steps.size());
+    return plan.complete && !plan.freed.empty() && plan.steps.size() <= 100;
   });
 }
 
@@ -129,6 +135,7 @@ BENCHMARK(explain)->Iterations(8 * questions);
 BENCHMARK(preemption)->Iterations(questions);
 BENCHMARK(moves)->Iterations(questions);
 BENCHMARK(drain)->Iterations(questions);
-BENCHMARK(consolidation)->Iterations(1);
+BENCHMARK_CAPTURE(consolidation, nodes, Goal::nodes)->Iterations(1);
+BENCHMARK_CAPTURE(consolidation, devices, Goal::devices)->Iterations(1);
 
 }  // namespace

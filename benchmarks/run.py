@@ -23,7 +23,7 @@ def row(figure: Figure) -> str:
     ratio = f"{amount(1 / figure.ratio, '')}x faster" if as_speedup else f"{amount(figure.ratio, '')}x"
     target = "none"
     if figure.limit is not None:
-        bound = f"{figure.faster:g}x faster" if figure.faster else f"at most {figure.limit:.3g}x"
+        bound = f"{figure.faster:g}x faster" if figure.faster else f"at most {figure.limit:,g}x"
         target = f"{bound}: {'met' if figure.ratio <= figure.limit else '**missed**'}"
     peer = f"{figure.peer_name}, {amount(figure.peer, figure.unit)}"
     return f"| {figure.work} | {amount(figure.ours, figure.unit)} | {peer} | {ratio} | {target} |"

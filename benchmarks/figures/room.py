@@ -9,7 +9,8 @@ WORK = {
     "preemption": ("`plan_preemption`", 10),
     "moves": ("`plan_moves`", 100),
     "drain": ("`plan_drain` of one node", 100),
-    "consolidation": ("`plan_consolidation` of 100 moves", 2000),
+    "consolidation/nodes": ("`plan_consolidation` of nodes within 100 moves", 2000),
+    "consolidation/devices": ("`plan_consolidation` of devices within 100 moves", 2000),
 }
 
 
