@@ -72,9 +72,12 @@ class Scenario {
     Touched& own = touch(rank);
     own.node.add({&newcomer->owner, newcomer->pod.get()});
     own.devices.add(allocation);
-    if (own.added.empty() || own.added.back().who != newcomer.get() || own.added.back().allocation != allocation)
+    const auto same = [&](const Added& one) { return one.who == newcomer.get() && one.allocation == allocation; };
+    if (const auto known = std::ranges::find_if(own.added, same); known != own.added.end()) {
+      ++known->times;
+    } else {
       own.added.push_back({newcomer.get(), std::move(allocation)});
-    ++own.added.back().times;
+    }
   }
 
   /// Counts these against the quotas, in place of its own changes so far.
@@ -87,7 +90,7 @@ class Scenario {
   struct Added {
     const Newcomer* who;
     Allocation allocation;
-    std::int64_t times = 0;  // In a row.
+    std::int64_t times = 1;
   };
   struct Touched {
     NodeState devices;
