@@ -1,3 +1,2 @@
 #include <gpualloc/cluster/impl/cluster.ipp>
-#include <gpualloc/cluster/impl/extender.ipp>
 #include <gpualloc/cluster/impl/report.ipp>

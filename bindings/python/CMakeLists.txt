@@ -25,7 +25,7 @@ endfunction()
 # hot objects are linked first, so their copies of the inline functions serve both.
 set(library ${PROJECT_SOURCE_DIR}/src)
 set(bindings ${CMAKE_CURRENT_SOURCE_DIR}/src)
-units(hot_library ${library} answers cluster dra_search kube simulate stream vendors)
+units(hot_library ${library} answers cluster dra_search extender kube simulate stream vendors)
 units(hot_bindings ${bindings} cluster hami json kube listing packing)
 file(GLOB cold_library CONFIGURE_DEPENDS ${library}/*.cpp)
 file(GLOB cold_bindings CONFIGURE_DEPENDS ${bindings}/*.cpp)

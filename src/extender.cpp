@@ -1,0 +1,1 @@
+#include <gpualloc/cluster/impl/extender.ipp>
