@@ -18,7 +18,7 @@ CONFIGURE = cmake --preset $(PRESET) -B $(BUILD) -DPython_EXECUTABLE=$(BIN)/pyth
 CXX_FILES = $(shell find include src bindings tests benchmarks examples -name '*.[chi]pp' -o -name '*.[ch]')
 GO_MODULES = bindings/go examples/go-controller benchmarks/go
 
-.PHONY: test test-cpp test-python test-go test-install wheel demo bench fuzz fuzz-python python configure lint tidy format control-plane clean
+.PHONY: test test-cpp test-python test-go test-install wheel demo bench binding-rate fuzz fuzz-python python configure lint tidy format control-plane clean
 
 test: test-cpp test-python
 
@@ -62,6 +62,12 @@ bench: PRESET = bench
 bench: configure python .venv/test.stamp
 	cmake --build $(BUILD)
 	$(BIN)/python benchmarks/run.py $(BUILD) $(BENCH_ARGS)
+
+# The example scheduler, optimised, beside plain kube-scheduler.
+binding-rate: control-plane python .venv/test.stamp
+	cmake -S examples/extender -B build/release/examples/extender -G Ninja -DCMAKE_BUILD_TYPE=Release
+	cmake --build build/release/examples/extender
+	GPUALLOC_BUILD_DIR=$(CURDIR)/build/release $(BIN)/python tests/python/binding_rate.py
 
 # Each line of a target's seeds starts its corpus, which grows from run to run. A find is saved beside the corpora.
 fuzz: PRESET = fuzz

@@ -1,6 +1,6 @@
 """Prints how fast the chart binds pods beside plain kube-scheduler, on one control plane, and the API calls for each.
 
-GPUALLOC_BUILD_DIR names the build of the program; docs/extender.md has the command. It is no test, and asserts no rate.
+`make binding-rate` builds the program and runs this. It is no test, and asserts no rate.
 """
 
 import collections
@@ -76,7 +76,7 @@ def measure(site, label, scheduler, count, start):
 
 @click.command(help=__doc__)
 @click.option("--nodes", default=100)
-@click.option("--pods", default=1000)
+@click.option("--pods", default=600)
 @click.option("--qps", multiple=True, type=int, default=(50, 5000), help="kube-scheduler's limit; 50 is its default.")
 @click.option("--set", "values", default="events=all", help="Values of the chart.")
 def main(nodes, pods, qps, values):
