@@ -56,6 +56,15 @@ def spread(count: int) -> Objects:
     return [*pods, *(node(at) for at in reversed(range(count // 10))), pod("new", None)]
 
 
+def movable(count: int) -> Objects:
+    owner = {"kind": "ReplicaSet", "name": "r", "uid": "r", "controller": True}
+    objects = spread(count)
+    for one in objects:
+        if one["kind"] == "Pod":
+            one["metadata"]["ownerReferences"] = [owner]
+    return objects
+
+
 def crowded(count: int) -> Objects:
     return [node(0), *(pod(f"p{at}", 0) for at in range(count)), pod("new", None)]
 
@@ -193,6 +202,10 @@ CASES = [
     Case("top -f {}", "pods in YAML", 1_000, as_yaml),
     Case("explain ml/new -f {}", "pods, ten a node", 5_000, as_json(spread)),
     Case("capacity ml/new -f {}", "pods, ten a node", 2_000, as_json(spread)),
+    Case("pending -f {}", "pods, ten a node", 2_000, as_json(spread)),
+    Case("size --like n000001 -f {}", "pods, ten a node", 2_000, as_json(spread)),
+    Case("drain n000001 -f {}", "pods, ten a node", 2_000, as_json(movable)),
+    Case("consolidate -f {}", "pods, ten a node", 2_000, as_json(movable)),
     Case("audit -f {}", "pods, ten a node", 5_000, as_json(spread)),
     Case("audit -f {}", "pods with one host port", 5_000, as_json(daemons)),
     Case("audit -f {}", "address pools", 2_000, as_json(pools)),
